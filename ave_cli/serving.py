@@ -14,10 +14,10 @@ from ave_core.errors import AveError
 if TYPE_CHECKING:
     import ssl
 
+    from ave_web.backend import Backend
+    from ave_web.server import Listener
     from streams.embedded import Runtime
     from streams.kafka.worker import Service, Worker
-    from streams.web.backend import Backend
-    from streams.web.server import Listener
 
 DEFAULT_PORT = 8642
 
@@ -36,8 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser, optional: bool = False) -> No
 
 def listener(args: argparse.Namespace, or_any_port: bool = False) -> "Listener":
     """Checks the options and tokens. With `or_any_port`, the default port gives way if it is in use."""
-    from streams.web.access import Access
-    from streams.web.server import Listener
+    from ave_web.access import Access
+    from ave_web.server import Listener
 
     port = DEFAULT_PORT if args.port is None else args.port
     return Listener(args.host.strip("[]"), port, Access(os.environ), _tls(args), or_any_port and args.port is None)
@@ -60,10 +60,10 @@ def _tls(args: argparse.Namespace) -> "ssl.SSLContext | None":
 
 @asynccontextmanager
 async def serving(backend: "Backend", where: "Listener") -> AsyncIterator[str]:
+    from ave_web.access import is_loopback
+    from ave_web.server import listening
     from replay.explain import explain
     from replay.state import state
-    from streams.web.access import is_loopback
-    from streams.web.server import listening
 
     async with listening(backend, where, explain, state) as url:
         print(f"Dashboard and API at {url}", file=sys.stderr, flush=True)
@@ -80,7 +80,7 @@ def worker_services(args: argparse.Namespace) -> "list[Service]":
 
     @asynccontextmanager
     async def service(worker: "Worker") -> AsyncIterator[str]:
-        from streams.web.kafka import KafkaBackend
+        from ave_web.kafka import KafkaBackend
 
         async with serving(KafkaBackend(worker), where) as url:
             yield url
@@ -95,7 +95,7 @@ def in_background(runtime: "Runtime", args: argparse.Namespace) -> Iterator[str]
     import threading
     from concurrent.futures import Future
 
-    from streams.web.embedded import EmbeddedBackend
+    from ave_web.embedded import EmbeddedBackend
 
     where = listener(args, or_any_port=True)
     started: Future[str] = Future()

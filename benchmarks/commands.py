@@ -17,7 +17,7 @@ from ave_core.events.parsing import parse_event
 from benchmarks.journal import timed
 from streams.codecs import Decoder, encode_input, encode_output
 from tests import journals
-from tests.streams.idkmesh import documents
+from tests.adapters.idkmesh import documents
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 ONE_STUDY = ("simulate", "presets", "--world", "base", "--seeds", 1, "--jobs", 1)

@@ -20,11 +20,11 @@ from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+from ave_adapters.feeding import feed_files
 from ave_core import Engine
 from benchmarks.logs import usual
 from replay.verify import verify
 from streams.embedded import Runtime, keys
-from streams.embedded.feeding import feed_files
 from tests import journals
 
 ROUND_INPUTS = 30_000

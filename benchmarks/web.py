@@ -26,8 +26,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 from benchmarks.logs import usual
 from streams.embedded import Runtime
 from tests import journals
-from tests.streams.web import chromium
-from tests.streams.web.servers import spawned
+from tests.web import chromium
+from tests.web.servers import spawned
 
 WARM_UP = 1_000
 # Events a request, clients, and events in all. Each client has its own pool, so that its log stays in order.

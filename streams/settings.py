@@ -163,10 +163,10 @@ def load(config: str | Path | None = None, **given: Any) -> Settings:
 
 
 def _from_file(path: Path) -> dict[str, Any]:
-    from streams.files import load_document
+    from streams import adapters
 
     try:
-        document = load_document(path)
+        document = adapters.installed().load_document(path)
     except AveError as error:
         # The reader quotes the line at fault, which may hold a password.
         raise AveError(re.split(r", in ['\"]", str(error))[0]) from None

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from ave_adapters.files import load_document
 from ave_cli.cohort_files import layout
 from ave_core.cohorts import limits
 from ave_core.cohorts.config import CohortConfig, DigLite, QualityDiversity
@@ -14,7 +15,6 @@ from ave_core.cohorts.events import Cohort
 from ave_core.cohorts.peers import Known, Peer
 from ave_core.errors import AveError
 from ave_core.events.parsing import describe
-from streams.files import load_document
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 _CONTEXT_KEYS = ("lane", "known", "diagnostic_requested", "planning")

@@ -15,9 +15,9 @@ from ave_core.errors import AveError
 from streams import settings
 
 if TYPE_CHECKING:
+    from ave_adapters.fleet.changes import Changes
+    from ave_adapters.fleet.file import Fleet
     from ave_core.state import PoolState
-    from streams.fleet.changes import Changes
-    from streams.fleet.file import Fleet
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,10 +28,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ave_adapters.fleet.check import check
+    from ave_adapters.fleet.file import load_fleet
     from ave_core.events.parsing import raw_bytes
     from replay.rendering import show
-    from streams.fleet.check import check
-    from streams.fleet.file import load_fleet
 
     fleet = load_fleet(args.file)
     if args.data_dir is None and settings.names_kafka(args):
@@ -51,8 +51,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _compare(args: argparse.Namespace, fleet: "Fleet", state: "PoolState") -> "Changes":
+    from ave_adapters.fleet.changes import changes_for
     from ave_core import limits
-    from streams.fleet.changes import changes_for
 
     for title, names, limit in (
         ("workers", {*state.workers, *fleet.workers}, limits.WORKERS),
@@ -65,7 +65,7 @@ def _compare(args: argparse.Namespace, fleet: "Fleet", state: "PoolState") -> "C
 
 def _preview(args: argparse.Namespace, fleet: "Fleet") -> "Changes":
     """Takes no lock, so it works beside `ave run` and `ave serve`."""
-    from streams.fleet.current import journaled
+    from ave_adapters.fleet.current import journaled
 
     if not (args.data_dir / "journal").exists():
         return _compare(args, fleet, journaled(None, fleet.pool)[0].context.state)
@@ -75,9 +75,9 @@ def _preview(args: argparse.Namespace, fleet: "Fleet") -> "Changes":
 
 def _to_directory(args: argparse.Namespace, fleet: "Fleet") -> "Changes":
     """Prints the outputs as `ave run` does, since a new worker or verifier can release waiting work."""
+    from ave_adapters.fleet.current import journaled
     from ave_core.events.parsing import raw_bytes
     from streams.embedded import Runtime
-    from streams.fleet.current import journaled
 
     with Runtime(args.data_dir, "events") as runtime:
         _print(runtime.undelivered().outputs)
@@ -93,8 +93,8 @@ def _print(lines: list[bytes]) -> None:
 
 
 def _to_kafka(args: argparse.Namespace, fleet: "Fleet") -> "Changes":
+    from ave_adapters.fleet.current import on_kafka
     from streams.client import Client
-    from streams.fleet.current import on_kafka
 
     cluster = settings.from_arguments(args)
     changes = _compare(args, fleet, on_kafka(cluster, fleet.pool))

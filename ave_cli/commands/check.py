@@ -17,9 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ave_adapters.fleet.check import check
+    from ave_adapters.fleet.file import load_fleet
     from replay.rendering import show
-    from streams.fleet.check import check
-    from streams.fleet.file import load_fleet
 
     fleet = load_fleet(args.file)
     findings = check(fleet)

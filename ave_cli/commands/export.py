@@ -19,8 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ave_adapters.idkmesh.export import ShadowRun, read_decisions
     from replay.walking import choose_pools
-    from streams.idkmesh.export import ShadowRun, read_decisions
 
     with closing(sources.open_reader(args)) as reader:
         decisions = (each for pool in choose_pools(reader, args.pool) for each in read_decisions(reader.records(pool)))

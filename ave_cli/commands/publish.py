@@ -19,9 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ave_adapters.files import read_lines, read_paths
     from ave_core.events.parsing import Refusal, parse_event
     from streams.client import Client
-    from streams.files import read_lines, read_paths
     from streams.kafka.routing import Router
 
     router = Router(keep_order=not args.by_type)

@@ -37,9 +37,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ave_adapters.feeding import feed_files, feed_stream
+    from ave_adapters.files import read_lines
     from streams.embedded import Runtime
-    from streams.embedded.feeding import feed_files, feed_stream
-    from streams.files import read_lines
 
     logging.basicConfig(format="ave run: %(message)s")
     files = [path for path in args.files if path != Path("-")]

@@ -21,8 +21,8 @@ def run(args: argparse.Namespace) -> int:
     import logging
     import signal
 
+    from ave_web.embedded import EmbeddedBackend
     from streams.embedded import Runtime
-    from streams.web.embedded import EmbeddedBackend
 
     logging.basicConfig(format="ave serve: %(message)s")
     where = serving.listener(args)

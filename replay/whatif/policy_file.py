@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from ave_adapters.files.documents import load_document
+from ave_adapters.files.fields import event_type
+from ave_adapters.fleet.file import fleet_of, is_fleet
 from ave_core.errors import AveError
 from ave_core.shadow import Alternative
-from streams.files.documents import load_document
-from streams.files.fields import event_type
-from streams.fleet.file import fleet_of, is_fleet
 
 _ENVELOPE = ("type", "at", "meta")
 

@@ -12,9 +12,9 @@ from ave_core import limits
 from ave_core.events.base import DEFAULT_POOL, RESERVED_POOL
 from ave_core.events.catalog import OUTPUTS
 from ave_core.events.parsing import RAW_BYTES, pool_of
+from streams import adapters
 from streams.codecs import framing
 from streams.codecs.errors import Undecodable
-from streams.idkmesh.kinds import topic_of
 
 if TYPE_CHECKING:
     from streams.codecs.avro import WriterSchema
@@ -83,7 +83,7 @@ class Decoder:
         except Undecodable as error:
             return Decoded(RESERVED_POOL, raw, str(error))
         pool = pool_of(text)
-        if pool == RESERVED_POOL and text.lstrip().startswith(b"[") and topic_of(text):
+        if pool == RESERVED_POOL and text.lstrip().startswith(b"[") and adapters.installed().topic_of(text):
             pool = DEFAULT_POOL
         return Decoded(pool, text)
 

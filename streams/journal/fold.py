@@ -9,7 +9,7 @@ import ave_core
 from ave_core.events.base import Input, Output
 from ave_core.events.parsing import Refusal, parse_event
 from ave_core.history import History
-from streams.idkmesh import Adapter
+from streams.adapters import Adapter, installed
 from streams.journal.checkpoints import Checkpoint, Manifest, pack_state, pack_subjects
 from streams.journal.frames import Frame
 from streams.journal.history import FrameHistory
@@ -116,7 +116,7 @@ class Fold:
             raise Damaged(f"a frame of pool {frame.pool!r} is filed under {self.name!r}")
         if self.pool is None or self.adapter is None:
             self.pool = ave_core.Pool(self.name, frame.seed, self._history)
-            self.adapter = Adapter(self.pool, self._history)
+            self.adapter = installed().for_pool(self.pool, self._history)
         self._history.begin(lookup)
         self.received_s = received_s = frame.received_s
         pool, adapter, cursors, watermarks_s = self.pool, self.adapter, self.cursors, frame.watermarks_s
@@ -240,7 +240,7 @@ class Fold:
         fields = STATE.open(state)
         fold = cls(manifest.pool)
         fold.pool = ave_core.Pool.restore(fields["pool"], fold._history)
-        fold.adapter = Adapter(fold.pool, fold._history, fields["adapter"])
+        fold.adapter = installed().for_pool(fold.pool, fold._history, fields["adapter"])
         if fold.offset != manifest.offset:
             raise Damaged(f"the checkpoint at offset {manifest.offset} holds the state at offset {fold.offset}")
         fold.cursors = fields["cursors"]

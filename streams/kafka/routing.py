@@ -5,7 +5,7 @@ import msgspec
 from ave_core.events.base import Input
 from ave_core.events.catalog import INPUTS
 from ave_core.events.parsing import Refusal
-from streams.idkmesh import topic_of
+from streams import adapters
 from streams.kafka.topics import CONTROL
 
 _UNTYPED = "work-units"
@@ -24,7 +24,7 @@ class Router:
 
     def topic_for(self, event: Input | Refusal, raw: bytes) -> tuple[str, bool]:
         """The topic without its prefix, and whether AVE or its adapter can read the event."""
-        own = topic_of(raw) if isinstance(event, Refusal) else event.topic
+        own = adapters.installed().topic_of(raw) if isinstance(event, Refusal) else event.topic
         topic = own or _claimed(raw)
         if own is None and isinstance(event, Refusal) and event.letter_fields()["raw_encoding"] == "withheld":
             topic = CONTROL  # It may be a mistyped probe or seed, which the other topics' readers must not see.

@@ -134,7 +134,8 @@ def test_it_reads_while_a_writer_flushes_and_compacts(tmp_path):
         "run", journals.write_log(tmp_path / "log.jsonl", log(3000)), "--data-dir", tmp_path / "data"
     )
     line[2] = f"""
-from streams.embedded import feeding, store
+from ave_adapters import feeding
+from streams.embedded import store
 feeding.FRAME_INPUTS, store._MIB = 20, 4096
 {line[2]}"""
     ends = []

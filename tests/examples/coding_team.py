@@ -11,9 +11,9 @@ import random
 from collections import Counter
 from pathlib import Path
 
+from ave_adapters.fleet.file import load_fleet
 from ave_core import Engine
 from streams.codecs import encode_output
-from streams.fleet.file import load_fleet
 from tests.core.lifecycle.referee import Referee
 from tests.core.story import DAY, HOUR, MINUTE, at
 

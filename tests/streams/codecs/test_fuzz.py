@@ -11,17 +11,17 @@ from itertools import count
 
 import pytest
 
+from ave_adapters.files import read_paths
+from ave_adapters.idkmesh.export import ShadowRun, read_decisions
 from ave_core.errors import AveError
 from ave_core.events.parsing import parse_event
 from streams.codecs import Decoder, encode_input
 from streams.codecs.avro import WriterSchema
 from streams.codecs.errors import Undecodable
 from streams.codecs.schemas import avro_schema
-from streams.files import read_paths
-from streams.idkmesh.export import ShadowRun, read_decisions
+from tests.adapters.files.test_inputs import SAVED
+from tests.adapters.idkmesh import documents as mesh
 from tests.streams.codecs.records import EVENTS, confluent
-from tests.streams.files.test_inputs import SAVED
-from tests.streams.idkmesh import documents as mesh
 
 SECONDS = float(os.environ.get("AVE_FUZZ_SECONDS", 0))
 SPLICES = [

@@ -16,7 +16,8 @@ from tests.journals import cli
 KILLER = """
 import os, pydoc, signal, sys
 from ave_cli.main import main
-from streams.embedded import Runtime, feeding
+from ave_adapters import feeding
+from streams.embedded import Runtime
 
 owner, name, when, count = pydoc.locate(sys.argv[1]), sys.argv[2], sys.argv[3], int(sys.argv[4])
 real, calls = getattr(owner, name), []
@@ -79,8 +80,8 @@ def test_a_full_disk_stops_the_run_which_goes_on_once_there_is_room(tmp_path):
     log, data = journals.write_log(tmp_path / "log.jsonl", journals.log()), tmp_path / "data"
     small = journals.command("run", log, "--data-dir", data)
     small[2] = f"""
-import resource, streams.embedded.feeding
-streams.embedded.feeding.FRAME_INPUTS = 50
+import resource, ave_adapters.feeding
+ave_adapters.feeding.FRAME_INPUTS = 50
 resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 {small[2]}"""
     result = subprocess.run(small, capture_output=True, timeout=120, check=False)

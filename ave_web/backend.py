@@ -1,0 +1,68 @@
+"""What the server needs of a runtime."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from ave_web.threads import Threads
+from streams.codecs import Decoder
+from streams.journal import JournalReader
+
+Report = dict[str, Any]
+Explain = Callable[[JournalReader, str, str | None], dict[str, Any]]
+"""The story of an id, in a pool or in any."""
+State = Callable[[JournalReader, str, int | None], Report]
+"""A pool's report before an offset."""
+
+
+class Event(NamedTuple):
+    """A checked input."""
+
+    source: str
+    pool: str
+    text: bytes
+    topic: str
+    confined: bool
+    """A foreign document whose topic the fold must know: to limit what it may do, or to keep its refusal secret."""
+
+
+class Applied(NamedTuple):
+    offset: int
+    outputs: list[bytes]
+
+
+@dataclass(slots=True)
+class Status:
+    healthy: bool = True
+    ready: bool = True
+    input_lag: int = 0
+    """Messages on the input topics that are not yet in the journal."""
+    journal_lag: dict[int, int] = field(default_factory=dict)
+    """Frames not yet folded, by partition."""
+    sequencer: bool = True
+
+
+class Backend(Protocol):
+    """`write`, `tick` and `report` block. The first two never run at once."""
+
+    name: str
+    decoder: Decoder
+    inline_bytes: int
+    """A `write` of less than this runs on the event loop, because handing it to a thread would cost more."""
+
+    @property
+    def reader(self) -> JournalReader: ...
+
+    def write(self, requests: Sequence[Sequence[Event]]) -> Sequence[list[Applied] | None]:
+        """Makes the events durable, each request's in order. None stands for a request that is decided later."""
+
+    def tick(self) -> bool:
+        """Moves the clock if that is this server's job and a timer is due. Says whether it wrote anything."""
+
+    def report(self, pool: str) -> Report | None:
+        """The pool's evidence now, or None to have it recomputed from the last checkpoint."""
+
+    async def own_reports(self, threads: Threads) -> list[Report]:
+        """Of the pools that this process folds, so that each pool's metrics come from one place."""
+
+    def status(self) -> Status: ...

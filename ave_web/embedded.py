@@ -1,0 +1,90 @@
+"""The backend over a data directory."""
+
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ave_core.events.base import RESERVED_POOL
+from ave_web.backend import Applied, Event, Report, Status
+from ave_web.threads import Threads
+from streams.codecs import Decoder
+from streams.embedded import Commit, Runtime
+
+RESEND_S = 5.0
+"""After a start, senders get this long to deliver what they held before a timeout that is overdue fires."""
+
+
+class EmbeddedBackend:
+    name = "embedded"
+    inline_bytes = 4 * 1024  # rocksdict holds the interpreter while it syncs, so a thread would free nothing
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.reader = runtime.reader
+        self.decoder = Decoder()
+        self._writable = True
+        self._reports: dict[str, Report] = {}
+        self._resend_until = time.monotonic() + RESEND_S
+
+    def write(self, requests: Sequence[Sequence[Event]]) -> list[list[Applied]]:
+        """One commit, and so one fsync, serves all the requests, unless confined documents divide it."""
+        applied: list[Applied] = []
+        with self._watched():
+            for channel, run in itertools.groupby(itertools.chain(*requests), lambda e: e.confined and e.topic):
+                events = list(run)
+                inputs = [(event.source, event.text) for event in events]
+                commit = self._runtime.submit(inputs, channel or None, queued=time.monotonic() < self._resend_until)
+                applied += _by_input(commit, events)
+            # Whoever misses the answer can read the outputs from the journal.
+            self._runtime.delivered()
+        rest = iter(applied)
+        return [list(itertools.islice(rest, len(request))) for request in requests]
+
+    def tick(self) -> bool:
+        if self._runtime.seconds_to_tick() != 0.0:
+            self._resend_until = 0.0
+            return False
+        if time.monotonic() < self._resend_until:
+            return False
+        with self._watched():
+            self._runtime.tick()
+            self._runtime.delivered()
+        return True
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception:
+            self._writable = False
+            raise
+        self._writable = True
+
+    def report(self, pool: str) -> Report:
+        return self._runtime.report(pool)
+
+    async def own_reports(self, threads: Threads) -> list[Report]:
+        return await threads.run(self._all_reports)
+
+    def _all_reports(self) -> list[Report]:
+        for pool in self.reader.pools():
+            if pool not in self._reports or self._reports[pool]["offset"] != self.reader.end(pool):
+                self._reports[pool] = self.report(pool)
+        return list(self._reports.values())
+
+    def status(self) -> Status:
+        # Readiness stays on: only another write can show that the disk is usable again.
+        return Status(healthy=self._writable)
+
+
+def _by_input(commit: Commit, events: Sequence[Event]) -> list[Applied]:
+    by_pool: dict[str, list[Applied]] = {}
+    for record in commit:
+        inputs = [Applied(offset, []) for offset in range(record.offset, record.end)]
+        for offset, output in zip(record.output_offsets, record.outputs, strict=True):
+            inputs[offset - record.offset].outputs.append(output)
+        by_pool.setdefault(record.pool, []).extend(inputs)
+    turns = {pool: iter(inputs) for pool, inputs in by_pool.items()}
+    # An event whose pool would pass the limit of pools went to the reserved one.
+    return [next(turns[event.pool if event.pool in turns else RESERVED_POOL]) for event in events]
