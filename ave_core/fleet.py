@@ -50,6 +50,7 @@ class VerifierState(MemberState, kw_only=True):
     validators: tuple[str, ...] = ()
     automatic: bool = False
     max_runs: int = 1
+    may_skip: bool = False
     checks: int = 0
     reruns: int = 0
     flakes: int = 0

@@ -3,7 +3,17 @@
 import json
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    Strict,
+    StrictBool,
+)
 
 from ave_core import limits
 
@@ -65,6 +75,14 @@ Budget = Annotated[
     Amount | None, BeforeValidator(_unlimited, json_schema_input_type=Amount | Literal["unlimited"] | None)
 ]
 Slots = Annotated[Count | None, BeforeValidator(_unlimited, json_schema_input_type=Count | Literal["unlimited"] | None)]
+Score = Annotated[float, Field(ge=-limits.MAGNITUDE, le=limits.MAGNITUDE)]
+Features = Annotated[
+    dict[Name, StrictBool | Annotated[Score, Strict()] | Annotated[str, Field(max_length=limits.NAME_CHARS)] | None],
+    Field(max_length=limits.FEATURES),
+]
+"""A null is a feature that is missing."""
+Reason = Annotated[str, Field(max_length=limits.REASON_CHARS)]
+Target = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Model(BaseModel):

@@ -8,12 +8,15 @@ from ave_core import limits
 from ave_core.events.base import (
     Amount,
     Budget,
+    Features,
     Input,
     Model,
     Name,
     Names,
     Positive,
+    Reason,
     Risk,
+    Score,
     Seconds,
     Share,
     Slots,
@@ -88,6 +91,7 @@ class Verifier(Member):
     validators: Names | None = None
     automatic: bool | None = None
     max_runs: Annotated[int, Field(ge=1, le=limits.RUNS)] | None = None
+    may_skip: bool | None = Field(None, description="Whether its `skipped` satisfies its validators.")
 
 
 class GateAuditItem(Model):
@@ -95,7 +99,11 @@ class GateAuditItem(Model):
     task_class: Name | None = None
     good: bool
     probe: bool = False
-    verdicts: Annotated[dict[Name, Literal["accept", "reject"]], Field(max_length=limits.VERIFIERS)]
+    verdicts: Annotated[
+        dict[Name, Literal["accept", "reject"]], Field(default_factory=dict, max_length=limits.VERIFIERS)
+    ]
+    scores: Annotated[dict[Name, Score], Field(max_length=limits.VERIFIERS)] | None = None
+    features: Features | None = None
 
 
 class GateAudit(Control):
@@ -120,9 +128,11 @@ class Tick(Control):
 
 
 class HumanDecision(Control):
-    """A person resolves an escalation."""
+    """A person resolves an escalation, or overrules a recommendation."""
 
     type: Literal["HumanDecision"] = "HumanDecision"
     candidate_id: Name
     action: Literal["accept", "reject"]
     digest: Name | None = None
+    by: Name | None = None
+    reason: Reason | None = None

@@ -1,14 +1,14 @@
 """Inputs that producers, workers and verifiers publish."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ave_core import limits
-from ave_core.events.base import Amount, Input, Name, Names, Risk, Seconds, Share
+from ave_core.events.base import Amount, Features, Input, Name, Names, Reason, Risk, Score, Seconds, Share
 
 Attempts = Annotated[int, Field(ge=1, le=limits.ATTEMPTS)]
-Verdict = Literal["accept", "reject", "error"]
+Verdict = Literal["accept", "reject", "error", "skipped"]
 
 
 class WorkUnit(Input):
@@ -31,6 +31,7 @@ class WorkUnit(Input):
     novelty: Share = 0.0
     deadline_s: Seconds | None = None
     human_checkpoint: bool = False
+    features: Features | None = None
 
 
 class Cancel(Input):
@@ -57,6 +58,8 @@ class Candidate(Input):
     risk: Risk | None = None
     required_validators: Names = ()
     review_cost: Amount | None = None
+    features: Features | None = Field(None, description="Laid over those of its unit.")
+    cost: Amount | None = Field(None, description="What the attempt really cost.")
 
 
 class AttemptEnded(Input):
@@ -79,10 +82,18 @@ class VerificationResult(Input):
     type: Literal["VerificationResult"] = "VerificationResult"
     candidate_id: Name
     verifier_id: Name
-    verdict: Verdict
+    verdict: Verdict | None = Field(None, description="May be left out where there is a `score`.")
     digest: Name | None = None
     validators: Names | None = Field(None, description="Those that ran; by default all that the verifier declares.")
     run: Annotated[int, Field(ge=1, le=limits.RUNS)] = 1
+    score: Score | None = Field(None, description="On the verifier's own scale, in either direction.")
+    cost: Amount | None = Field(None, description="What the check really cost.")
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.verdict is None and self.score is None:
+            raise ValueError("verdict: is required where there is no score")
+        return self
 
 
 class Outcome(Input):
@@ -95,3 +106,5 @@ class Outcome(Input):
     good: bool
     source: Literal["audit", "incident"]
     retracted: bool = Field(False, description="Withdraws this source's earlier outcome.")
+    by: Name | None = None
+    reason: Reason | None = None

@@ -72,7 +72,9 @@ def on_probe(ctx: Context, event: Probe) -> None:
 
 def on_gate_audit(ctx: Context, event: GateAudit) -> None:
     state = ctx.state
-    content = blake2b(event.model_dump_json(include={"items"}).encode(), digest_size=16).hexdigest()
+    content = blake2b(
+        event.model_dump_json(include={"items"}, exclude=_unset(event)).encode(), digest_size=16
+    ).hexdigest()
     if (earlier := ctx.marked("gate audit", event.audit_id)) is not None:
         if earlier != content:
             raise Refused(f"audit_id: {event.audit_id} already names a different gate audit")
@@ -101,6 +103,12 @@ def on_gate_audit(ctx: Context, event: GateAudit) -> None:
     reason = f"learned from {len(rows)} of {len(event.items)} items"
     ctx.delta("gate_audit", event.audit_id, before, _summary(ctx), reason, event.meta)
     review.reconsider(ctx)
+
+
+def _unset(event: GateAudit) -> dict[str, Any]:
+    """The optional fields that no item uses. Leaving them out keeps the digests of stored gate audits valid."""
+    unused = {name for name in ("scores", "features") if not any(getattr(item, name) for item in event.items)}
+    return {"items": {"__all__": unused}}
 
 
 def _apply_probes(ctx: Context, event: GateAudit) -> None:

@@ -66,6 +66,8 @@ def _checked_run(case: Case, verifier: VerifierState, event: VerificationResult)
     if case.spec.digest is not None and event.digest != case.spec.digest:
         found = "none" if event.digest is None else event.digest
         raise Refused(f"digest: candidate {case.id} has {case.spec.digest}, and the verdict carries {found}")
+    if event.verdict is None or event.verdict == "skipped":
+        return Run(event.run, "error", verifier.validators)
     if event.validators is None or (not event.validators and event.verdict == "reject"):
         return Run(event.run, event.verdict, verifier.validators)
     # A verifier can vouch only for what it is registered to run, but any failure that it reports stands.

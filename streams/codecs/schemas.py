@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from ave_core.events.catalog import INPUTS, OUTPUTS
 
-VERSION = 1
+VERSION = 2
 """Raise it before changing a model that has been released: records name the old files by fingerprint."""
 
 NAMESPACE = "ave"
