@@ -1,12 +1,16 @@
 """A read-only copy of a pool's state, so that a page which asks every second has each input refolded only once."""
 
 import threading
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+from ave_core import Pool
 from ave_core.errors import AveError
 from streams.journal import Fold, JournalReader, recover
 from streams.journal.fold import CHECKPOINT_INPUTS
 from streams.journal.reader import chain_fault
+
+Result = TypeVar("Result")
 
 
 class Follower:
@@ -16,6 +20,9 @@ class Follower:
         self._fold: Fold | None = None
 
     def report(self) -> dict[str, Any] | None:
+        return self.look(Pool.report)
+
+    def look(self, read: Callable[[Pool], Result]) -> Result | None:
         """As of the last record. None if the engine cannot get there, which a full recomputation will explain."""
         with self._lock:
             fold, self._fold = self._fold, None
@@ -26,7 +33,7 @@ class Follower:
             except AveError:
                 return None
             self._fold = fold
-            return None if fold.pool is None else fold.pool.report()
+            return None if fold.pool is None else read(fold.pool)
 
     def _catch_up(self, fold: Fold) -> bool:
         """False where a checkpoint is the shorter way, or the record is not what this fold makes of the inputs."""
