@@ -3,29 +3,22 @@
 `route` and `select_verifiers` only advise: they hold no slot and change nothing. `update` learns.
 """
 
-import copy
 from collections.abc import Iterable
 from typing import Any, TypeVar, cast
 
-import numpy as np
-from msgspec.structs import replace
-
-from ave_core.context import Context
+from ave_core.decide import routing
+from ave_core.decide.danger import assess
+from ave_core.decide.step import next_step
 from ave_core.engine import Engine
 from ave_core.errors import AveError
 from ave_core.events.base import Input
 from ave_core.events.outputs import DeadLetter, EvidenceStateDelta, RouteDecision, VerificationPlan
 from ave_core.events.parsing import Refusal, parse_event
 from ave_core.events.work import Candidate, Outcome, WorkUnit
-from ave_core.exact import count
-from ave_core.lifecycle import arrivals, checks, review, truth, units
+from ave_core.lifecycle import arrivals, checks, truth, units
 from ave_core.lifecycle.attempts import unadvised_attempt
-from ave_core.lifecycle.records import CandidateSpec, Case, Legacy
-from ave_core.lifecycle.states import CandidateStatus
-from ave_core.routing import choice
-from ave_core.routing.reliability import Table
-from ave_core.verification.planner import Planner
-from ave_core.verification.tally import Tally
+from ave_core.lifecycle.context import Context
+from ave_core.records import CandidateSpec, CandidateStatus, Case, Legacy
 
 Event = TypeVar("Event", bound=Input)
 
@@ -36,19 +29,16 @@ def route(work_unit: WorkUnit | dict[str, Any], eligible: Iterable[str] | None, 
     ctx = _context(evidence, event)
     unit = units.unit_of(ctx, event)
     unit = units.namesake(ctx, unit) or unit
-    ctx, table = _untraced(ctx, unit.spec.task_class, len(unit.failed_workers))
-    mask = choice.feasible(ctx, unit)
-    if eligible is not None:
-        if isinstance(eligible, str):
-            raise AveError("eligible: should be a list of worker ids, or None for all")
-        allowed = set(eligible)
-        mask = mask & np.array([name in allowed for name in ctx.state.workers], dtype=bool)
-    if count(mask) and not units.overdrawn(ctx, unit):
-        pick = choice.draw(ctx, unit, table, mask)
+    if isinstance(eligible, str):
+        raise AveError("eligible: should be a list of worker ids, or None for all")
+    model, situation = ctx.model.for_asking(unit.spec.task_class, len(unit.failed_workers)), ctx.situation()
+    pick = routing.route(unit, situation, model, None if eligible is None else set(eligible))
+    ctx.outputs = []
+    if pick is not None:
         assignment = {"worker_id": pick.worker.id, "propensity": pick.propensity, "attempt": unit.attempts_used + 1}
         units.advise(ctx, unit, "routed", [pick.reason], [assignment])
     else:
-        status, reason = units.hindrance(ctx, unit)
+        status, reason = routing.hindrance(unit, situation, model)
         units.advise(ctx, unit, status, [reason])
     return cast(RouteDecision, ctx.outputs[0])
 
@@ -65,10 +55,11 @@ def select_verifiers(
     unit = units.unit_of(ctx, work_unit)
     if event.supersedes is not None and (earlier := ctx.find_case(event.supersedes)) is not None:
         unit.legacy = Legacy(earlier.risk, earlier.required_validators, earlier.authors)
-    ctx, _ = _untraced(ctx, unit.spec.task_class, 0)
+    model = ctx.model.for_asking(unit.spec.task_class, 0)
     case = arrivals.case_of(ctx, event, unit, unadvised_attempt(ctx, unit, event.worker_id), None)
-    step = Planner(ctx, case, Tally(ctx, case), review.stages_left(ctx, case)).plan()
-    case.stage = 1
+    assess(case, unit.spec, model).apply_to(case)
+    step = next_step(case, ctx.situation(), model)
+    case.stage, case.p_defect, ctx.outputs = 1, case.prior, []
     checks.announce(ctx, case, step.picks, step.reasons or ["waiting for a verifier"])
     return cast(VerificationPlan, ctx.outputs[0])
 
@@ -144,15 +135,3 @@ def _context(evidence: Engine, event: Input) -> Context:
     """That of the event's pool. Asking about an unknown pool creates none."""
     name = event.pool
     return (evidence.pools.get(name) or Engine().pool(name)).context
-
-
-def _untraced(ctx: Context, task_class: str, depth: int) -> tuple[Context, Table]:
-    """A context in which asking leaves no trace, with the table for such work. Any refit is made on a copy."""
-    table = ctx.current_table(task_class, depth)
-    if table is None or ctx.trace is not None:
-        roster, ctx = ctx.roster, copy.copy(ctx)
-        ctx.roster, ctx.trace = roster, None
-        ctx.state = replace(ctx.state, reliability=ctx.state.reliability.view(task_class))
-        table = ctx.table(task_class, depth)
-    ctx.outputs = []
-    return ctx, table

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ave_core import state as stored
-from ave_core.cohorts import events as cohort_events
 from ave_core.cohorts import fold as cohorts
-from ave_core.context import Context
 from ave_core.errors import Refused
 from ave_core.events.base import Input, Output
+from ave_core.events.cohorts import events as cohort_events
 from ave_core.events.parsing import Refusal
 from ave_core.history import History
 from ave_core.lifecycle import arrivals, control, early, review, truth, units, verdicts, windows
+from ave_core.lifecycle import state as stored
+from ave_core.lifecycle.context import Context
+from ave_core.lifecycle.observer import Trace
 from ave_core.report import report
 from ave_core.timers import lag_of
 
@@ -85,11 +86,12 @@ class Pool:
     @property
     def trace(self) -> list[dict[str, Any]] | None:
         """Set it to a list, and each routing, danger and review step appends its working."""
-        return self.context.trace
+        observer = self.context.observer
+        return observer.workings if isinstance(observer, Trace) else None
 
     @trace.setter
     def trace(self, steps: list[dict[str, Any]] | None) -> None:
-        self.context.trace = steps
+        self.context.observer = None if steps is None else Trace(steps)
 
     @property
     def next_timer_s(self) -> float | None:

@@ -16,9 +16,9 @@ from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 
 from ave_core import Engine
-from ave_core.cohorts.events import Cohort
 from ave_core.cohorts.scoring import state_problem
 from ave_core.cohorts.screening import Screen
+from ave_core.events.cohorts.events import Cohort
 from benchmarks.cohort_worlds import SHAPES, breaches, cohort, write_folder
 
 SIZES = (8, 16, 32, 64, 128, 256, 512)

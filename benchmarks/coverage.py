@@ -18,10 +18,10 @@ from ave_core import Pool
 from ave_core.events.control import PolicyUpdate
 from ave_core.events.parsing import parse_event
 from ave_core.history import MemoryHistory
-from ave_core.lifecycle.records import RISK_BANDS, risk_band
+from ave_core.model.gate.audits import Escapes
+from ave_core.model.gate.escape_rate import escape_rate
+from ave_core.records import RISK_BANDS, risk_band
 from ave_core.shadow import Alternative, Routing, Shadow
-from ave_core.verification.audits import Escapes
-from ave_core.verification.escape_rate import escape_rate
 from ave_sim.worlds.catalog import BASE
 from ave_sim.worlds.fleet import Fleet
 from replay.whatif.facts import Facts
@@ -116,7 +116,7 @@ class Run(MemoryHistory):
 
     def look(self):
         """Sets the escape intervals against the share of defects among all that has been accepted so far."""
-        audits = self.pool.context.state.audits
+        audits = self.pool.context.state.evidence.audits
         counts = ("drawn", "answered", "escapes")
         whole = Escapes(**{name: sum(getattr(band, name) for band in audits.by_risk) for name in counts})
         for scope, tally in (("pool", whole), *zip(RISK_BANDS, audits.by_risk, strict=True)):

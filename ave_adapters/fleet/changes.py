@@ -11,8 +11,8 @@ from ave_core.events.base import Input
 from ave_core.events.control import Member, PolicyUpdate, Verifier, Worker
 from ave_core.fleet import TIMEOUT_S, MemberState, VerifierState, WorkerState
 from ave_core.lifecycle import control
+from ave_core.lifecycle.state import PoolState
 from ave_core.policy import Policy, switches
-from ave_core.state import PoolState
 
 
 @dataclass

@@ -8,11 +8,11 @@ from unicodedata import normalize
 
 from ave_adapters.fleet.file import Fleet
 from ave_core import Engine, Pool, route
+from ave_core.decide.tally import separation
 from ave_core.events.control import Member, Worker
 from ave_core.events.outputs import Recommendation, VerificationPlan
 from ave_core.events.work import Cancel, Candidate, VerificationResult, WorkUnit
 from ave_core.report import independence_gaps
-from ave_core.verification.tally import separation
 
 _NAMES_SHOWN = 6
 _BUDGETS = ("review_capacity", "compute_capacity", "human_capacity")
@@ -144,10 +144,10 @@ def _rehearse(fleet: Fleet, engine: Engine, name: str, unit: WorkUnit) -> Iterat
 def _alike(fleet: Fleet, pool: Pool, unit: WorkUnit) -> Iterable[list[Worker]]:
     """The able workers, grouped so that the same verifiers may check all of a group."""
     groups = defaultdict(list)
-    able = pool.context.roster.able(unit.required_capabilities, unit.risk)
+    able = pool.context.model.roster.able(unit.required_capabilities, unit.risk)
     for (name, worker), is_able in zip(fleet.workers.items(), able, strict=True):
         if is_able and _serves(worker):
-            groups[separation(pool.context, (name,))].append(worker)
+            groups[separation(pool.context.model, (name,))].append(worker)
     return groups.values()
 
 

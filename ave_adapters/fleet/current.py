@@ -9,7 +9,7 @@ from ave_core.errors import AveError
 from ave_core.events.control import Member, PolicyUpdate
 from ave_core.events.parsing import parse_event
 from ave_core.history import MemoryHistory
-from ave_core.state import PoolState
+from ave_core.lifecycle.state import PoolState
 from streams.codecs import Decoder
 from streams.journal import JournalReader, recover
 

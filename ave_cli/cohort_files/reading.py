@@ -9,11 +9,11 @@ from pydantic import BaseModel, ValidationError
 
 from ave_adapters.files import load_document
 from ave_cli.cohort_files import layout
-from ave_core.cohorts import limits
-from ave_core.cohorts.config import CohortConfig, DigLite, QualityDiversity
-from ave_core.cohorts.events import Cohort
-from ave_core.cohorts.peers import Known, Peer
 from ave_core.errors import AveError
+from ave_core.events.cohorts import limits
+from ave_core.events.cohorts.config import CohortConfig, DigLite, QualityDiversity
+from ave_core.events.cohorts.events import Cohort
+from ave_core.events.cohorts.peers import Known, Peer
 from ave_core.events.parsing import describe
 
 ModelT = TypeVar("ModelT", bound=BaseModel)

@@ -11,9 +11,9 @@ from ave_cli.cohort_files import layout
 from ave_cli.cohort_files.reading import Folder
 from ave_cli.cohort_files.transaction import Changes, current
 from ave_core.cohorts.allocation import Allocation
-from ave_core.cohorts.events import PeerAssignment
 from ave_core.cohorts.labels import AXES, CELL_AXES
-from ave_core.cohorts.peers import Peer
+from ave_core.events.cohorts.events import PeerAssignment
+from ave_core.events.cohorts.peers import Peer
 
 _AUTHOR = {"written_by": "ave allocate"}
 

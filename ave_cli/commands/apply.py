@@ -17,7 +17,7 @@ from streams import settings
 if TYPE_CHECKING:
     from ave_adapters.fleet.changes import Changes
     from ave_adapters.fleet.file import Fleet
-    from ave_core.state import PoolState
+    from ave_core.lifecycle.state import PoolState
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

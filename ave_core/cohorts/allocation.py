@@ -8,12 +8,21 @@ import msgspec
 
 from ave_core.cohorts import contracts
 from ave_core.cohorts.audit import Audit
-from ave_core.cohorts.config import DigLite
-from ave_core.cohorts.events import BrokenCap, Cohort, Exclusion, Fallback, Launch, MissedTarget, PeerAssignment, Status
-from ave_core.cohorts.peers import Peer
 from ave_core.cohorts.prompts import contract_prompt
 from ave_core.cohorts.scoring import COUNTED, DIAGNOSTIC, LIMITED, UNITS, caps, choices, state_problem
 from ave_core.cohorts.screening import INVALID, Entry, Screen, Seat
+from ave_core.events.cohorts.config import DigLite
+from ave_core.events.cohorts.events import (
+    BrokenCap,
+    Cohort,
+    Exclusion,
+    Fallback,
+    Launch,
+    MissedTarget,
+    PeerAssignment,
+    Status,
+)
+from ave_core.events.cohorts.peers import Peer
 from ave_core.text import natural
 
 

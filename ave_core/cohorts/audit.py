@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from ave_core.cohorts.config import QualityDiversity
-from ave_core.cohorts.events import BrokenCap, MissedTarget
 from ave_core.cohorts.scoring import COUNTED, SPREADS, TARGET, Mark, choices, marks
 from ave_core.cohorts.screening import Entry, Seat
+from ave_core.events.cohorts.config import QualityDiversity
+from ave_core.events.cohorts.events import BrokenCap, MissedTarget
 
 _SPREAD_NAMES = ("min_distinct_mechanism_family", "min_distinct_intervention_surface")
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ave_core.cohorts.config import ContractRules
 from ave_core.cohorts.labels import AXES, CELL_AXES, snake, words
 from ave_core.cohorts.profiles import Profile
+from ave_core.events.cohorts.config import ContractRules
 
 Contract = dict[str, Any]
 

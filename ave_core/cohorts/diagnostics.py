@@ -11,8 +11,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from ave_core.cohorts import limits
 from ave_core.cohorts.labels import AXES, Vocabulary, snake
+from ave_core.events.cohorts import limits
 
 TOLERANCE = Fraction(1, 20)
 """A change of HHI up to this size counts as none."""

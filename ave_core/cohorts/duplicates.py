@@ -4,8 +4,8 @@ import math
 from fractions import Fraction
 
 from ave_core.cohorts.labels import words
-from ave_core.cohorts.peers import Known
 from ave_core.cohorts.profiles import Profile, Profiler
+from ave_core.events.cohorts.peers import Known
 
 
 class KnownWork:

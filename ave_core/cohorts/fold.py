@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 from pydantic_core import to_json
 
-from ave_core.cohorts import limits
-from ave_core.cohorts.config import Dimension
 from ave_core.cohorts.diagnostics import Generation, Reported, Values, flat_values, summarise
-from ave_core.cohorts.events import Agenda, Cohort, CohortAllocation, CohortGuidance, DiversityReport, Finding
 from ave_core.cohorts.labels import AXES, Vocabulary, snake
 from ave_core.cohorts.prompts import planner_prompts, soft_policy
 from ave_core.errors import Refused
 from ave_core.events.base import Output
+from ave_core.events.cohorts import limits
+from ave_core.events.cohorts.config import Dimension
+from ave_core.events.cohorts.events import Agenda, Cohort, CohortAllocation, CohortGuidance, DiversityReport, Finding
 from ave_core.limits import EVENT_BYTES
 
 Emit = Callable[..., object]

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ave_core.cohorts.config import DigLite, LabelGroup, QualityDiversity
 from ave_core.cohorts.labels import AXES, CELL_AXES, Vocabulary, snake, words
-from ave_core.cohorts.peers import Lane, PlanCandidate
+from ave_core.events.cohorts.config import DigLite, LabelGroup, QualityDiversity
+from ave_core.events.cohorts.peers import Lane, PlanCandidate
 
 _DEFAULT_FIELDS = ("name", *CELL_AXES, "hypothesis", "expected_gain_path", "changes")
 _LINEAGE_WORDS = {"gem_lineage": "gem", "frontier_lineage": "frontier", "baseline_lineage": "baseline"}

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from ave_core.cohorts.config import CohortConfig
+from ave_core.events.cohorts.config import CohortConfig
 
 _ROLES = {
     "single_pi": "Form proposals from the evidence, then choose the final peer_contracts in this same synthesis.",

@@ -4,11 +4,11 @@ import hashlib
 import math
 from fractions import Fraction
 
-from ave_core.cohorts.config import DigLite, QualityDiversity
 from ave_core.cohorts.labels import UNCOUNTED_LINEAGES
 from ave_core.cohorts.profiles import Profile
 from ave_core.cohorts.screening import Entry, Seat, diagnostic_slots
 from ave_core.cohorts.solver.problem import Option, Problem, Tally
+from ave_core.events.cohorts.config import DigLite, QualityDiversity
 
 UNITS = 2_000
 """Score units in one point. Weights count to three decimals, and a risk label can be worth half of one."""

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from ave_core.cohorts import contracts
-from ave_core.cohorts.config import DigLite, Innovation
 from ave_core.cohorts.duplicates import KnownWork
-from ave_core.cohorts.events import Cohort
 from ave_core.cohorts.labels import FALSIFIER, snake
 from ave_core.cohorts.paths import PathRules
-from ave_core.cohorts.peers import Known, Peer, Review
 from ave_core.cohorts.profiles import Profile, Profiler
+from ave_core.events.cohorts.config import DigLite, Innovation
+from ave_core.events.cohorts.events import Cohort
+from ave_core.events.cohorts.peers import Known, Peer, Review
 
 INVALID = "invalid contract"
 _NO_FLAW = frozenset(("", "none", "n_a"))

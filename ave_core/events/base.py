@@ -103,6 +103,12 @@ class Input(Model):
     meta: Annotated[JsonValue, AfterValidator(_bounded_meta)] = None
 
 
+class Control(Input):
+    """An input that only operators may publish."""
+
+    topic: ClassVar[str] = "control"
+
+
 class Output(BaseModel):
     """An event that AVE publishes. Readers ignore fields that a later release adds."""
 

@@ -1,7 +1,7 @@
 """Every event type, by the name in its `type` field."""
 
-from ave_core.cohorts import events as cohorts
 from ave_core.events.base import Input, Output
+from ave_core.events.cohorts import events as cohorts
 from ave_core.events.control import GateAudit, HumanDecision, PolicyUpdate, Probe, Tick, Verifier, Worker
 from ave_core.events.outputs import DeadLetter, EvidenceStateDelta, Recommendation, RouteDecision, VerificationPlan
 from ave_core.events.work import AttemptEnded, Cancel, Candidate, Outcome, VerificationResult, WorkUnit

@@ -3,15 +3,16 @@
 from operator import itemgetter
 
 from ave_core import limits
-from ave_core.context import Context, pack_meta
+from ave_core.decide.danger import assess
 from ave_core.errors import Refused
 from ave_core.events.control import HumanDecision
 from ave_core.events.work import AttemptEnded, Cancel, Candidate, Outcome, VerificationResult
-from ave_core.lifecycle import early, learning, review, truth, units, verdicts
+from ave_core.lifecycle import early, review, truth, units, verdicts
 from ave_core.lifecycle.attempts import end_attempt, revoke_attempts, unadvised_attempt
-from ave_core.lifecycle.records import Attempt, CandidateSpec, Case, Legacy, Unit
-from ave_core.lifecycle.states import OPEN_CANDIDATE, UnitMove, UnitStatus
-from ave_core.verification.danger import assess
+from ave_core.lifecycle.context import Context, pack_meta
+from ave_core.lifecycle.states import UnitMove
+from ave_core.model import learning
+from ave_core.records import OPEN_CANDIDATE, Attempt, CandidateSpec, Case, Legacy, Unit, UnitStatus
 
 _spec_fields = itemgetter(*CandidateSpec.__struct_fields__)
 
@@ -40,8 +41,15 @@ def case_of(ctx: Context, event: Candidate, unit: Unit, attempt: Attempt, earlie
         unit.due_s,
     )
     _inherit(case, unit.legacy)
-    assess(ctx, case, unit.spec)
     return case
+
+
+def _assess(ctx: Context, case: Case, unit: Unit) -> None:
+    assessment = assess(case, unit.spec, ctx.model)
+    assessment.apply_to(case)
+    case.p_defect = case.prior
+    if ctx.observer is not None:
+        ctx.observer.assessed(case, unit, assessment, ctx.model)
 
 
 def _joined(one: Case | Legacy, other: Case | Legacy) -> Legacy:
@@ -67,7 +75,7 @@ def _hand_down(ctx: Context, unit: Unit, late: Case) -> None:
         heir = ctx.state.cases.get(name)
         if heir is not None and heir is not late and _inherit(heir, unit.legacy):
             before = heir.floor, heir.floor_reason, heir.danger, heir.needs_human
-            assess(ctx, heir, unit.spec)
+            _assess(ctx, heir, unit)
             if heir.floor < before[0]:
                 heir.floor, heir.floor_reason = before[:2]
             heir.danger, heir.needs_human = max(heir.danger, before[2]), heir.needs_human or before[3]
@@ -93,6 +101,7 @@ def on_candidate(ctx: Context, event: Candidate) -> None:
     units.move(ctx, unit, UnitMove.CANDIDATE)
     attempt, revoked = _attempt_behind(ctx, event, unit, earlier)
     case = state.cases[name] = case_of(ctx, event, unit, attempt, earlier)
+    _assess(ctx, case, unit)
     case.probe = ctx.marked("probe", name) is not None
     unit.open_candidates.append(name)
     units.store(ctx, unit)
@@ -176,7 +185,9 @@ def on_attempt_ended(ctx: Context, event: AttemptEnded) -> None:
         return ctx.note(unit.id, f"that attempt by {event.worker_id} had already ended", event)
     revoked = revoke_attempts(ctx, unit, [event.worker_id])
     if event.reason == "gave_up":
-        learning.gave_up(ctx, unit, attempt, event)
+        ctx.delta(
+            "outcome", unit.id, *learning.gave_up(ctx.model, unit, attempt), f"{event.worker_id} gave up", event.meta
+        )
         unit.failed_workers.append(event.worker_id)
     what = "gave up" if event.reason == "gave_up" else "was stopped by its infrastructure"
     units.advance(ctx, unit, f"{event.worker_id} {what}", revoked)

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 
-from ave_core.context import Context
 from ave_core.fleet import TIMEOUT_S, WorkerState
-from ave_core.lifecycle.records import Attempt, Unit
+from ave_core.lifecycle.context import Context
+from ave_core.records import Attempt, Unit
 
 
 def begin_attempt(ctx: Context, unit: Unit, worker: WorkerState, propensity: float) -> None:
     state, spec, family = ctx.state, unit.spec, worker.family
     crowds = state.running_by_niche.setdefault(spec.task_class, {})
     crowd = crowds.get(family, 0)
-    reserved = spec.review_cost * state.typical.checks * ctx.panels.typical_cost
+    reserved = ctx.model.expected_review(spec.review_cost)
     unit.attempts_used += 1
     unit.lapsed.pop(worker.id, None)
     unit.running[worker.id] = Attempt(
@@ -35,7 +35,7 @@ def begin_attempt(ctx: Context, unit: Unit, worker: WorkerState, propensity: flo
     state.worker_shares[family] = state.worker_shares.get(family, 0.0) + 1.0
     worker.busy += 1
     if not worker.has_room():
-        ctx.roster.free[worker.slot] = False
+        ctx.model.roster.free[worker.slot] = False
 
 
 def end_attempt(ctx: Context, unit: Unit, worker_id: str) -> Attempt:
@@ -45,7 +45,7 @@ def end_attempt(ctx: Context, unit: Unit, worker_id: str) -> Attempt:
     if not worker.has_room():
         ctx.may_route = True
     worker.busy -= 1
-    ctx.roster.free[worker.slot] = worker.available and worker.has_room()
+    ctx.model.roster.free[worker.slot] = worker.available and worker.has_room()
     state.running -= 1
     for counts in (state.running_by_family, state.running_by_niche[unit.spec.task_class]):
         counts[attempt.family] -= 1

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ave_core.context import Context, echo_meta
 from ave_core.events.outputs import VerificationPlan
 from ave_core.fleet import VerifierState
-from ave_core.lifecycle.records import Case, Vote
+from ave_core.lifecycle.context import Context, echo_meta
+from ave_core.records import Case, Vote
 
 
 def begin_check(ctx: Context, case: Case, verifier: VerifierState, vote: Vote) -> None:

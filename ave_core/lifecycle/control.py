@@ -3,14 +3,14 @@
 from typing import Any
 
 from ave_core import limits
-from ave_core.context import Context
 from ave_core.errors import Refused
 from ave_core.events.base import Input
 from ave_core.events.control import Member, PolicyUpdate, Verifier, Worker
 from ave_core.fleet import MemberState, VerifierState, WorkerState
-from ave_core.lifecycle import early, learning, review, truth, units
+from ave_core.lifecycle import early, review, truth, units
+from ave_core.lifecycle.context import Context
+from ave_core.model import learning
 from ave_core.policy import Policy, switches
-from ave_core.verification.trust import Trust
 
 _NOT_SETTINGS = frozenset({*Input.model_fields, "worker_id", "verifier_id", "seed", "mechanisms"})
 _NULL_IS_UNLIMITED = frozenset({"capacity", "review_capacity", "compute_capacity", "human_capacity"})
@@ -95,14 +95,7 @@ def on_worker(ctx: Context, event: Worker) -> None:
     new, renewed = _update(ctx, worker, event, known)
     if known and not new:
         return
-    if renewed:
-        state.reliability.forget(worker.slot)
-        state.archive.evict(name)
-    if renewed or not known or "skills" in new or "cost" in new:
-        state.reliability.revision += 1
-    ctx.drop("roster")
-    if "panels" in vars(ctx):
-        ctx.panels.separation.clear()
+    ctx.model.worker_changed(worker, renewed=renewed, priors=not known or "skills" in new or "cost" in new)
     if not known or "capabilities" in new or "max_risk" in new:
         units.reconsider(ctx, narrowed=known or len(state.workers) == 1)
     ctx.may_route = True
@@ -117,9 +110,8 @@ def on_verifier(ctx: Context, event: Verifier) -> None:
     if known and not new:
         return
     if renewed or not known:
-        state.trust[name] = Trust()
         ctx.timers.clear("q" + name)
-    ctx.drop("fit", "panels")
+    ctx.model.verifier_changed(state.verifiers[name], fresh=renewed or not known)
     if not known:
         truth.apply_kept_probes(ctx, name)
     review.reconsider(ctx)
@@ -127,8 +119,6 @@ def on_verifier(ctx: Context, event: Verifier) -> None:
 
 
 def on_quarantine_end(ctx: Context, verifier_id: str) -> None:
-    ctx.state.trust[verifier_id].release()
-    ctx.drop("panels")
-    learning.refresh(ctx)
+    learning.quarantine_ended(ctx.model, verifier_id, ctx.state.now_s)
     ctx.delta("verifier", verifier_id, {"quarantined": True}, {"quarantined": False}, "back on probation")
     review.reconsider(ctx)

@@ -3,12 +3,12 @@
 from typing import Literal
 
 from ave_core import limits
-from ave_core.context import Context
 from ave_core.errors import Refused
 from ave_core.events.base import Input
 from ave_core.events.outputs import DeadLetter
 from ave_core.events.parsing import Refusal, parse_event, raw_bytes
-from ave_core.state import Held
+from ave_core.lifecycle.context import Context
+from ave_core.lifecycle.state import Held
 
 Parent = Literal["work unit", "candidate", "verifier"]
 

@@ -2,19 +2,22 @@
 
 import math
 
-from ave_core.context import Context, echo_meta
+from ave_core.decide.decisions import Belief
+from ave_core.decide.planner import escape_cost, weighed
+from ave_core.decide.step import belief_in, next_step
+from ave_core.decide.tally import Tally
 from ave_core.errors import Refused
 from ave_core.events.control import HumanDecision
-from ave_core.events.outputs import Action, Calibration, Recommendation
+from ave_core.events.outputs import Action, Recommendation
 from ave_core.exact import clip
-from ave_core.lifecycle import checks, early, learning, units
+from ave_core.lifecycle import checks, early, units
 from ave_core.lifecycle.attempts import refund, revoke_attempts
-from ave_core.lifecycle.records import Case, Vote
-from ave_core.lifecycle.states import CANDIDATE_TRANSITIONS, CandidateMove, CandidateStatus, UnitMove, after
-from ave_core.verification.audits import MEASURED_LABELS
-from ave_core.verification.paths import slots_of
-from ave_core.verification.planner import Planner, Step, escape_cost, veto, weighed
-from ave_core.verification.tally import Tally
+from ave_core.lifecycle.context import Context, echo_meta
+from ave_core.lifecycle.states import CANDIDATE_TRANSITIONS, CandidateMove, UnitMove, after
+from ave_core.model import learning
+from ave_core.model.gate import observing
+from ave_core.model.gate.summary import calibration
+from ave_core.records import CandidateStatus, Case, Vote, known_bad
 
 Names = tuple[str, ...]
 
@@ -23,29 +26,17 @@ def review(
     ctx: Context, case: Case, replacing: bool = False, revoked_verifiers: Names = (), revoked_workers: Names = ()
 ) -> None:
     """Takes the case's next step. A verifier that failed to answer is replaced within its stage."""
-    tally = Tally(ctx, case)
-    case.p_defect = tally.p_defect
-    filling = replacing or bool(case.waits_on)
-    same_stage = case.stage > 0 and (filling or bool(case.escalation))
-    if tally.failed:
-        step = veto(tally)
-    elif tally.pending and case.stage and not filling and not tally.dissent:
-        step = Step("wait")
-    else:
-        left = stages_left(ctx, case)
-        step = Planner(ctx, case, tally, max(left, 1) if same_stage else left).plan()
-        if step.action == "ask" and tally.pending and case.stage and not filling:
-            step = Step("wait")
-    if step.action == "wait" and tally.pending:  # the stage is still short of those who had no free slot
-        checks.wait_on(ctx, case, tuple(name for name in case.waits_on if not ctx.state.verifiers[name].has_room()))
-    elif step.waits_on or case.waits_on:
-        checks.wait_on(ctx, case, tuple(tally.model.verifiers[slot].id for slot in slots_of(step.waits_on)))
-    if ctx.trace is not None:
-        ctx.trace.append(_working(case, tally, step))
+    situation = ctx.situation()
+    step = next_step(case, situation, ctx.model, replacing)
+    case.p_defect = step.belief.p_defect
+    if ctx.observer is not None:
+        ctx.observer.stepped(case, step, replacing, situation, ctx.model)
+    if step.waits_on or case.waits_on:
+        checks.wait_on(ctx, case, step.waits_on)
     if revoked_verifiers:
         step.reasons.insert(0, f"{', '.join(revoked_verifiers)} did not answer in time")
     if step.action == "ask" or case.stage == 0 or (step.action == "wait" and revoked_verifiers):
-        case.stage += case.stage == 0 or (step.action == "ask" and not same_stage)
+        case.stage += case.stage == 0 or (step.action == "ask" and not step.same_stage)
         for verifier, _ in step.picks:
             case.votes[verifier.id] = vote = Vote(verifier.epoch, True)
             checks.begin_check(ctx, case, verifier, vote)
@@ -53,25 +44,15 @@ def review(
         checks.announce(ctx, case, step.picks, reasons, revoked_workers, revoked_verifiers)
     if step.action in ("accept", "reject"):
         how = CandidateMove.ACCEPT if step.action == "accept" else CandidateMove.REJECT
-        _finish(ctx, case, tally, how, "veto" if tally.failed else "evidence", step.reasons, revoked_verifiers)
+        _finish(ctx, case, step.belief, how, step.basis, step.reasons, revoked_verifiers)
         return
     if step.action == "escalate":
-        _escalate(ctx, case, tally, step.reasons, revoked_verifiers)
+        _escalate(ctx, case, step.belief, step.reasons, revoked_verifiers)
     _set_timer(ctx, case)
 
 
-def stages_left(ctx: Context, case: Case) -> int:
-    left = (ctx.policy.max_stages if ctx.on["staging"] else 1) - case.stage
-    if case.due_s is not None:
-        answer_s = ctx.state.typical.answer_s
-        each_s = ctx.policy.window_s if answer_s is None else max(2.0 * answer_s, 1e-3)
-        if (in_time := (case.due_s - ctx.wall_s) / each_s) < left:
-            left = min(left, max(int(in_time), 1))
-    return left
-
-
 def withdraw(ctx: Context, case: Case, basis: str, reason: str, revoked_workers: Names = ()) -> None:
-    _finish(ctx, case, Tally(ctx, case), CandidateMove.WITHDRAW, basis, [reason], (), revoked_workers)
+    _finish(ctx, case, belief_in(case, ctx.model), CandidateMove.WITHDRAW, basis, [reason], (), revoked_workers)
 
 
 def on_human_decision(ctx: Context, event: HumanDecision, revoked_workers: Names = ()) -> None:
@@ -86,12 +67,21 @@ def on_human_decision(ctx: Context, event: HumanDecision, revoked_workers: Names
         return ctx.note(case.id, f"candidate {case.id} is already {case.status}", event)
     how = CandidateMove.HUMAN_ACCEPT if accepts else CandidateMove.HUMAN_REJECT
     after(CANDIDATE_TRANSITIONS, case.status, how, f"candidate {case.id}")
-    tally = Tally(ctx, case)
+    tally = Tally(ctx.model, case)
     red = {name for vote in case.votes.values() for name in vote.failed}  # not yet a veto while it is rerun
     unmet = [name for name in case.required_validators if name in tally.missing or name in red]
     if accepts and unmet:
         raise Refused(f"action: the required {', '.join(unmet)} must pass before {case.id} can be accepted")
-    _finish(ctx, case, tally, how, "human", [f"a human decided to {event.action} it"], (), revoked_workers)
+    _finish(
+        ctx,
+        case,
+        belief_in(case, ctx.model),
+        how,
+        "human",
+        [f"a human decided to {event.action} it"],
+        (),
+        revoked_workers,
+    )
 
 
 def on_timer(ctx: Context, candidate_id: str) -> None:
@@ -104,7 +94,7 @@ def on_timer(ctx: Context, candidate_id: str) -> None:
     else:
         late = case.due_s is not None and case.due_s <= now_s
         reason = "the deadline passed with checks outstanding" if late else "no verifier had a free slot in time"
-        _escalate(ctx, case, Tally(ctx, case), [reason])
+        _escalate(ctx, case, belief_in(case, ctx.model), [reason])
         _set_timer(ctx, case)
 
 
@@ -124,10 +114,6 @@ def reconsider(ctx: Context) -> None:
             review(ctx, case)
 
 
-def calibration(ctx: Context) -> Calibration:
-    return "stale" if ctx.state.audits.stale else "measured" if ctx.fit.labels >= MEASURED_LABELS else "prior"
-
-
 def _set_timer(ctx: Context, case: Case) -> None:
     due_s = math.inf
     for vote in case.votes.values():
@@ -140,22 +126,22 @@ def _set_timer(ctx: Context, case: Case) -> None:
     ctx.timers.set("c" + case.id, due_s)
 
 
-def _escalate(ctx: Context, case: Case, tally: Tally, reasons: list[str], revoked_verifiers: Names = ()) -> None:
+def _escalate(ctx: Context, case: Case, belief: Belief, reasons: list[str], revoked_verifiers: Names = ()) -> None:
     if reasons[-1] == case.escalation and not revoked_verifiers:
         return
     if not case.escalation:
-        ctx.state.human.spent += case.review_cost * ctx.panels.typical_cost
+        ctx.state.human.spent += case.review_cost * ctx.model.panels.typical_cost
         refund(ctx, case.attempt)
         ctx.count("escalated")
     case.status = after(CANDIDATE_TRANSITIONS, case.status, CandidateMove.ESCALATE, f"candidate {case.id}")
     case.escalation, case.waiting_since_s = reasons[-1], ctx.wall_s
-    _recommend(ctx, case, tally, "escalate", "unmet", reasons, 0.0, (), revoked_verifiers)
+    _recommend(ctx, case, belief, "escalate", "unmet", reasons, 0.0, (), revoked_verifiers)
 
 
 def _finish(
     ctx: Context,
     case: Case,
-    tally: Tally,
+    belief: Belief,
     how: CandidateMove,
     basis: str,
     reasons: list[str],
@@ -163,15 +149,14 @@ def _finish(
     revoked_workers: Names = (),
 ) -> None:
     state = ctx.state
-    if how in (CandidateMove.ACCEPT, CandidateMove.HUMAN_ACCEPT) and learning.known_bad(case):
+    if how in (CandidateMove.ACCEPT, CandidateMove.HUMAN_ACCEPT) and known_bad(case):
         # Worded as any other rejection, so that it does not give a probe away.
-        escape = escape_cost(ctx, case)
+        escape = escape_cost(ctx.model, case)
         case.p_defect = clip(max(1.0 - case.p_defect, 1.5 / (1.0 + escape)), 0.5, 0.999)
         how, basis, reasons = CandidateMove.REJECT, "evidence", [weighed(case.p_defect, escape, "above")]
     case.status = after(CANDIDATE_TRANSITIONS, case.status, how, f"candidate {case.id}")
     accepted, judged = case.status is CandidateStatus.ACCEPTED, case.status is not CandidateStatus.WITHDRAWN
-    if tally.pending:
-        revoked_verifiers += checks.revoke_checks(ctx, case)
+    revoked_verifiers += checks.revoke_checks(ctx, case)
     if case.waits_on:
         checks.wait_on(ctx, case, ())
     refund(ctx, case.attempt)
@@ -184,19 +169,22 @@ def _finish(
         unit.accepted.append(case.id)
         if unit.running:
             revoked_workers += revoke_attempts(ctx, unit)
-    rate = state.audits.rate(ctx.policy.audit_rate) if judged else 0.0
+    rate = state.evidence.audits.rate(ctx.policy.audit_rate) if judged else 0.0
     if rate and ctx.dice.uniform(f"audit {case.id}") < rate:
         case.audit_propensity = rate
     if basis == "veto":
         case.p_defect = max(case.p_defect, 0.95)
     ctx.count(case.status.value)
     action: Action = "accept" if accepted else "reject"
-    effective = _recommend(ctx, case, tally, action, basis, reasons, rate, revoked_workers, revoked_verifiers)
+    _recommend(ctx, case, belief, action, basis, reasons, rate, revoked_workers, revoked_verifiers)
     if judged:
-        state.audits.judge(len(tally.voters), effective)
-        learning.judged(ctx, case, unit, basis)
+        observing.judged(state.evidence.audits, case, belief.nominal_votes, belief.effective_votes, state.now_s)
+        before, after_ = learning.judged(ctx.model, case, unit, basis, state.now_s)
+        ctx.announce_quarantines()
+        if before:
+            ctx.delta("probe" if case.probe else "verification", case.id, before, after_, f"candidate {case.status}")
     else:
-        learning.learn(ctx, case)
+        ctx.learn(case)
     if case.status is CandidateStatus.REJECTED:
         unit.failed_workers.append(case.spec.worker_id)
     case.meta = None
@@ -207,15 +195,14 @@ def _finish(
 def _recommend(
     ctx: Context,
     case: Case,
-    tally: Tally,
+    belief: Belief,
     action: Action,
     basis: str,
     reasons: list[str],
     audit_rate: float,
     revoked_workers: Names,
     revoked_verifiers: Names,
-) -> float:
-    effective = tally.model.overlap.effective_votes(tally.voters)
+) -> None:
     fields: dict[str, object] = {
         "candidate_id": case.id,
         "work_unit_id": case.spec.work_unit_id,
@@ -223,43 +210,14 @@ def _recommend(
         "action": action,
         "basis": basis,
         "p_defect": case.p_defect,
-        "nominal_votes": len(tally.voters),
-        "effective_votes": effective,
+        "nominal_votes": belief.nominal_votes,
+        "effective_votes": belief.effective_votes,
         "floor": case.floor,
         "audit": case.audit_propensity is not None,
         "audit_propensity": audit_rate,
-        "calibration": calibration(ctx),
+        "calibration": calibration(ctx.model),
         "reasons": reasons,
     }
     if revoked_workers or revoked_verifiers:
         fields |= {"revoked_workers": revoked_workers, "revoked_verifiers": revoked_verifiers}
     ctx.publish(Recommendation, echo_meta(fields, case.meta))
-    return effective
-
-
-def _working(case: Case, tally: Tally, step: Step) -> dict[str, object]:
-    model, node, verifiers = tally.model, tally.node, []
-    for verifier in model.verifiers:
-        slot = verifier.slot
-        masks = {
-            "separated from the author": tally.barred,
-            "already asked or heard": tally.spent,
-            "quarantined": model.quarantined,
-            "unavailable": ~model.usable_bits,
-            "the author's own family": tally.kin,
-        }
-        row = {"verifier_id": verifier.id, "family": verifier.family, "cost": verifier.cost}
-        row |= {"catches": node.if_bad[slot], "false_alarms": node.if_good[slot], "merit": node.merit().item(slot)}
-        verifiers.append(row | {"excluded": next((why for why, mask in masks.items() if mask >> slot & 1), None)})
-    return {
-        "kind": "review",
-        "candidate_id": case.id,
-        "stage": case.stage,
-        "p_defect": case.p_defect,
-        "families_passed": tally.passed.bit_count(),
-        "floor": case.floor,
-        "missing_validators": list(tally.missing),
-        "verifiers": verifiers,
-        "action": step.action,
-        "chosen": [verifier.id for verifier, _ in step.picks],
-    }

@@ -7,20 +7,7 @@ from enum import StrEnum
 from typing import TypeVar
 
 from ave_core.errors import Refused
-
-
-class UnitStatus(StrEnum):
-    NEW = "new"
-    DEFERRED = "deferred"
-    """In the backlog: no able worker is free, or review or compute is overdrawn."""
-    INFEASIBLE = "infeasible"
-    """No registered worker could take it. It waits for one."""
-    ACTIVE = "active"
-    """An attempt is running, or a candidate is open."""
-    SOLVED = "solved"
-    FAILED = "failed"
-    EXPIRED = "expired"
-    CANCELLED = "cancelled"
+from ave_core.records import CandidateStatus, UnitStatus
 
 
 class UnitMove(StrEnum):
@@ -33,17 +20,6 @@ class UnitMove(StrEnum):
     EXHAUST = "the end of its last attempt"
     EXPIRE = "an expiry"
     CANCEL = "a cancellation"
-
-
-class CandidateStatus(StrEnum):
-    CHECKING = "checking"
-    """Verifiers are at work on it, or it waits for one to have a free slot."""
-    ESCALATED = "escalated"
-    """AVE cannot accept it as things stand. A human or later verdicts resolve it."""
-    ACCEPTED = "accepted"
-    REJECTED = "rejected"
-    WITHDRAWN = "withdrawn"
-    """Superseded, cancelled or left unanswered: not accepted, and no evidence about its worker."""
 
 
 class CandidateMove(StrEnum):
@@ -102,7 +78,6 @@ CANDIDATE_TRANSITIONS: dict[CandidateStatus, dict[CandidateMove, CandidateStatus
 
 OPEN_UNIT = frozenset({_U.NEW, _U.DEFERRED, _U.INFEASIBLE, _U.ACTIVE})
 WAITING_UNIT = frozenset({_U.DEFERRED, _U.INFEASIBLE})
-OPEN_CANDIDATE = frozenset({_C.CHECKING, _C.ESCALATED})
 
 Status = TypeVar("Status")
 Move = TypeVar("Move")

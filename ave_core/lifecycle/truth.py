@@ -4,14 +4,15 @@ from hashlib import blake2b
 from typing import Any
 
 from ave_core import limits
-from ave_core.context import Context
 from ave_core.errors import Refused
 from ave_core.events.control import GateAudit, Probe
 from ave_core.events.work import Outcome
-from ave_core.lifecycle import early, learning, review
-from ave_core.lifecycle.records import Case, risk_band
-from ave_core.lifecycle.states import OPEN_CANDIDATE, CandidateStatus
-from ave_core.verification.ledger import MOST_ROWS, MOST_VERDICTS, Row
+from ave_core.lifecycle import early, review
+from ave_core.lifecycle.context import Context
+from ave_core.model import learning
+from ave_core.model.gate import observing
+from ave_core.model.summary import error_rates
+from ave_core.records import OPEN_CANDIDATE, Case
 
 _BREACH, _CATCH = "x", "."
 _PROBES_KEPT = 10_000
@@ -29,23 +30,18 @@ def record_outcome(ctx: Context, case: Case, event: Outcome) -> None:
     earlier = case.audit_good if event.source == "audit" else case.incident_good
     if good == earlier:
         return ctx.note(case.id, "no such outcome stands", event) if event.retracted else ctx.repeat(case.id, event)
-    audits = ctx.state.audits
+    audits = ctx.state.evidence.audits
     reason = f"{event.source} {'retracted' if good is None else 'found it good' if good else 'found a defect'}"
     if event.source == "incident":
         case.incident_good = good
-        if case.status is CandidateStatus.ACCEPTED:
-            for tally in audits.tallies(risk_band(case.risk), case.task_class):
-                tally.incidents += (good is False) - (earlier is False)
     else:
         case.audit_good = good
         if case.audit_propensity is None:
             reason += "; AVE did not draw this audit, so it can only count against verifiers"
-        else:
-            audits.answered += (good is not None) - (earlier is not None)
-            audits.unanswered *= good is None
-    before, after = learning.learn(ctx, case)
+    observing.outcome(audits, case, event.source, earlier, good)
+    before, after = ctx.learn(case)
     if audits.stale:
-        learning.refresh(ctx)
+        learning.refresh(ctx.model, ctx.state.now_s)
     ctx.count("outcomes")
     after["propensity"] = case.attempt.propensity
     ctx.delta("outcome", case.id, before, after, reason, event.meta)
@@ -64,7 +60,7 @@ def on_probe(ctx: Context, event: Probe) -> None:
         ctx.mark("probe", name)
     else:
         case.probe = True
-        change = learning.learn(ctx, case)
+        change = ctx.learn(case)
         if case.status not in OPEN_CANDIDATE:
             ctx.shelve(case)
     ctx.delta("probe", name, *change, "known to be bad: it will not be accepted, or count for its worker", event.meta)
@@ -81,27 +77,13 @@ def on_gate_audit(ctx: Context, event: GateAudit) -> None:
         return ctx.repeat(event.audit_id, event)
     _check_items(event)
     ctx.mark("gate audit", event.audit_id, content)
-    before = _summary(ctx)
-    epochs = {name: verifier.epoch for name, verifier in state.verifiers.items()}
-    fair = [item for item in event.items if not item.probe or ctx.on["probe_trust"]]
-    # More than the ledger holds is thinned by lot, so that a sorted file stays a fair sample.
-    room = min(MOST_ROWS, MOST_VERDICTS // max([len(item.verdicts) for item in fair] + [1]))
-    if len(fair) > room:
-        fair = sorted(fair, key=lambda item: ctx.dice.uniform(f"gate audit {item.item_id}"))[:room]
-    rows = {}
-    for number, item in enumerate(fair):
-        marks = tuple([2 * epochs.get(name, 0) + (word == "reject") for name, word in item.verdicts.items()])
-        rows[f"g{content} {number}"] = Row(item.task_class, item.good, tuple(item.verdicts), marks, probe=item.probe)
-        for name in item.verdicts:
-            if name in epochs and not item.probe:
-                state.trust[name].audited()
-    state.ledger.put_together(rows)
+    before = error_rates(ctx.model)
+    taken = learning.gate_audit(ctx.model, event, content, ctx.dice)
     _apply_probes(ctx, event)
-    if any(not item.probe for item in fair):
-        state.audits.unanswered = 0
-    learning.refresh(ctx)
-    reason = f"learned from {len(rows)} of {len(event.items)} items"
-    ctx.delta("gate_audit", event.audit_id, before, _summary(ctx), reason, event.meta)
+    ctx.announce_quarantines()
+    learning.refresh(ctx.model, state.now_s)
+    reason = f"learned from {taken} of {len(event.items)} items"
+    ctx.delta("gate_audit", event.audit_id, before, error_rates(ctx.model), reason, event.meta)
     review.reconsider(ctx)
 
 
@@ -117,7 +99,7 @@ def _apply_probes(ctx: Context, event: GateAudit) -> None:
     for item in event.items:
         for name, word in sorted(item.verdicts.items()) if item.probe else ():
             if name in ctx.state.verifiers:
-                learning.probed(ctx, name, word == "accept")
+                learning.probed(ctx.model, name, word == "accept")
             else:
                 waiting.setdefault(name, []).append(_BREACH if word == "accept" else _CATCH)
     for name, marks in waiting.items():
@@ -127,7 +109,8 @@ def _apply_probes(ctx: Context, event: GateAudit) -> None:
 
 def apply_kept_probes(ctx: Context, verifier_id: str) -> None:
     for mark in ctx.marked("probe verdicts", verifier_id) or "":
-        learning.probed(ctx, verifier_id, mark == _BREACH)
+        learning.probed(ctx.model, verifier_id, mark == _BREACH)
+    ctx.announce_quarantines()
 
 
 def _check_items(event: GateAudit) -> None:
@@ -140,11 +123,3 @@ def _check_items(event: GateAudit) -> None:
         seen.add(item.item_id)
     if len({item.task_class for item in event.items}) > limits.TASK_CLASSES:
         raise Refused(f"items: more than the limit of {limits.TASK_CLASSES} task classes")
-
-
-def _summary(ctx: Context) -> dict[str, Any]:
-    alarms, misses = ctx.panels.rates(None)[0].tolist()
-    return {
-        name: {"false_alarm_rate": alarm, "miss_rate": miss}
-        for name, alarm, miss in zip(ctx.state.verifiers, alarms, misses, strict=True)
-    }

@@ -1,24 +1,22 @@
 """A work unit's life: routed, deferred or found infeasible; retried; and ended."""
 
-from collections import Counter
 from operator import itemgetter
 from typing import Any
 
 from ave_core import limits
-from ave_core.context import Context, echo_meta, pack_meta
+from ave_core.decide import routing
 from ave_core.errors import Refused
 from ave_core.events.outputs import RouteDecision, RouteStatus
 from ave_core.events.work import WorkUnit
-from ave_core.exact import Array, count
+from ave_core.exact import count
 from ave_core.lifecycle import early
 from ave_core.lifecycle.attempts import begin_attempt, revoke_attempts
-from ave_core.lifecycle.records import Unit, UnitSpec
-from ave_core.lifecycle.states import OPEN_UNIT, UNIT_TRANSITIONS, WAITING_UNIT, UnitMove, UnitStatus, after
-from ave_core.routing import choice
-from ave_core.routing.backlog import Lane
+from ave_core.lifecycle.backlog import Lane
+from ave_core.lifecycle.context import Context, echo_meta, pack_meta
+from ave_core.lifecycle.states import OPEN_UNIT, UNIT_TRANSITIONS, WAITING_UNIT, UnitMove, after
+from ave_core.model import learning
+from ave_core.records import Unit, UnitSpec, UnitStatus
 
-_LEAST_TYPICAL = 1e-12
-_TYPICAL_UNITS = 500
 _spec_fields = itemgetter(*UnitSpec.__struct_fields__)
 
 
@@ -49,19 +47,7 @@ def on_work_unit(ctx: Context, event: WorkUnit) -> None:
 
 
 def take_in(ctx: Context, event: WorkUnit) -> None:
-    """Opens the unit's class if it is new, and adds the unit to the picture of typical work."""
-    tables, typical = ctx.state.reliability.tables, ctx.state.typical
-    if event.task_class not in tables:
-        if len(tables) >= limits.TASK_CLASSES:
-            raise Refused(f"task_class: the limit of {limits.TASK_CLASSES} task classes is reached")
-        ctx.table(event.task_class, 0)
-    typical.units += 1
-    weight = 1.0 / (typical.units if typical.units < _TYPICAL_UNITS else _TYPICAL_UNITS)
-    typical.value += weight * (event.value - typical.value)
-    review = typical.review_cost + weight * (event.review_cost - typical.review_cost)
-    compute = typical.compute_cost + weight * (event.compute_cost - typical.compute_cost)
-    typical.review_cost = review if review > _LEAST_TYPICAL else _LEAST_TYPICAL
-    typical.compute_cost = compute if compute > _LEAST_TYPICAL else _LEAST_TYPICAL
+    learning.unit_seen(ctx.model, event)
     ctx.count("units")
 
 
@@ -104,14 +90,17 @@ def advance(ctx: Context, unit: Unit, why: str = "", revoked: tuple[str, ...] = 
 def route(ctx: Context, unit: Unit, wanted: int, reasons: list[str], revoked: tuple[str, ...] = ()) -> bool:
     """Assigns up to `wanted` workers. False, with nothing changed, where it can assign none."""
     assignments: list[dict[str, Any]] = []
-    while len(assignments) < wanted and not overdrawn(ctx, unit):
+    while len(assignments) < wanted:
+        situation = ctx.situation()
         if assignments and ctx.on["deferral"] and ctx.state.review.debt > 0.0:
-            reasons.append("parallel attempts are cut while review is in debt")
+            if not routing.overdrawn(unit, situation):
+                reasons.append("parallel attempts are cut while review is in debt")
             break
-        mask = choice.feasible(ctx, unit)
-        if not count(mask):
+        pick = routing.route(unit, situation, ctx.model)
+        if pick is None:
             break
-        pick = choice.draw(ctx, unit, ctx.table(unit.spec.task_class, len(unit.failed_workers)), mask)
+        if ctx.observer is not None:
+            ctx.observer.routed(unit, pick, situation, ctx.model)
         move(ctx, unit, UnitMove.ROUTE)
         begin_attempt(ctx, unit, pick.worker, pick.propensity)
         assignments.append({"worker_id": pick.worker.id, "propensity": pick.propensity, "attempt": unit.attempts_used})
@@ -122,37 +111,8 @@ def route(ctx: Context, unit: Unit, wanted: int, reasons: list[str], revoked: tu
     return bool(assignments)
 
 
-def overdrawn(ctx: Context, unit: Unit) -> str | None:
-    """The resource, if any, whose debt holds this unit back."""
-    state = ctx.state
-    if not ctx.on["deferral"]:
-        return None
-    if not state.review.admits():
-        return "review"
-    if not state.compute.admits():
-        return "compute"
-    return "human attention" if unit.spec.human_checkpoint and not state.human.admits() else None
-
-
-def hindrance(ctx: Context, unit: Unit) -> tuple[RouteStatus, str]:
-    """Why the unit cannot be routed now."""
-    workers = ctx.state.workers.values()
-    if not workers:
-        return "deferred", "no worker is registered"
-    able = count(_able(ctx, unit))
-    if able and (resource := overdrawn(ctx, unit)):
-        return "deferred", f"{resource} is overdrawn, so new work waits"
-    obstacles = Counter(choice.obstacle(unit, worker) or "not offered" for worker in workers)
-    summary = ", ".join(f"{obstacle} ({number})" for obstacle, number in obstacles.most_common(5))
-    return ("deferred", f"no worker is free: {summary}") if able else ("infeasible", f"no worker is able: {summary}")
-
-
-def _able(ctx: Context, unit: Unit) -> Array:
-    return ctx.roster.able(unit.spec.required_capabilities, unit.spec.risk)
-
-
 def _wait(ctx: Context, unit: Unit, reasons: list[str], revoked: tuple[str, ...] = ()) -> None:
-    state, (status, reason) = ctx.state, hindrance(ctx, unit)
+    state, (status, reason) = ctx.state, routing.hindrance(unit, ctx.situation(), ctx.model)
     if unit.status in (UnitStatus.NEW, UnitStatus.ACTIVE):
         unit.waiting_since_s = ctx.wall_s
     if status == "infeasible":
@@ -160,7 +120,7 @@ def _wait(ctx: Context, unit: Unit, reasons: list[str], revoked: tuple[str, ...]
         state.infeasible[unit.id] = None
     else:
         move(ctx, unit, UnitMove.DEFER)
-        state.backlog.add(unit, unit.waiting_since_s, ctx.policy.window_s, state.typical.value)
+        state.backlog.add(unit, unit.waiting_since_s, ctx.policy.window_s, state.evidence.typical.value)
     ctx.count(status)
     advise(ctx, unit, status, [*reasons, reason], revoked_workers=revoked)
     store(ctx, unit)
@@ -195,7 +155,7 @@ def _has_room(ctx: Context) -> bool:
     state = ctx.state
     if ctx.on["deferral"] and not (state.review.admits() and state.compute.admits()):
         return False
-    return count(ctx.roster.free) > 0
+    return count(ctx.model.roster.free) > 0
 
 
 def _unblocked(ctx: Context, lanes: list[Lane]) -> list[Lane]:
@@ -206,8 +166,8 @@ def _unblocked(ctx: Context, lanes: list[Lane]) -> list[Lane]:
         unit = ctx.state.units[ctx.state.backlog.lanes[lane][0][1]]
         needs = unit.spec.required_capabilities
         if needs not in ceilings:
-            ceilings[needs] = ctx.roster.free_ceiling(needs)
-        if unit.spec.risk <= ceilings[needs] and not overdrawn(ctx, unit):
+            ceilings[needs] = ctx.model.roster.free_ceiling(needs)
+        if unit.spec.risk <= ceilings[needs] and not routing.overdrawn(unit, ctx.situation()):
             kept.append(lane)
     return kept
 
@@ -223,7 +183,7 @@ def reconsider(ctx: Context, narrowed: bool) -> None:
         waiting += [unit_id for lane in state.backlog.lanes.values() for _, unit_id in lane]
     for unit_id in waiting:
         unit = state.units.get(unit_id)
-        if unit is not None and bool(count(_able(ctx, unit))) == (unit.status is UnitStatus.INFEASIBLE):
+        if unit is not None and routing.is_feasible(unit, ctx.model) == (unit.status is UnitStatus.INFEASIBLE):
             advance(ctx, unit, "the workers have changed")
 
 

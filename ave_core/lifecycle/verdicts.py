@@ -1,14 +1,14 @@
 """Verification results. However many runs a verifier reports, it has one vote."""
 
 from ave_core import limits
-from ave_core.context import Context
+from ave_core.decide.tally import separation
 from ave_core.errors import Refused
 from ave_core.events.work import VerificationResult
 from ave_core.fleet import VerifierState
-from ave_core.lifecycle import checks, early, learning, review
-from ave_core.lifecycle.records import Case, Run, Vote
-from ave_core.lifecycle.states import OPEN_CANDIDATE
-from ave_core.verification.tally import separation
+from ave_core.lifecycle import checks, early, review
+from ave_core.lifecycle.context import Context
+from ave_core.model import learning
+from ave_core.records import OPEN_CANDIDATE, Case, Run, Vote
 
 
 def on_result(ctx: Context, event: VerificationResult) -> None:
@@ -22,7 +22,7 @@ def on_result(ctx: Context, event: VerificationResult) -> None:
         return
     if case.status not in OPEN_CANDIDATE:
         ctx.count("late_verdicts")
-        learning.learn(ctx, case)
+        ctx.learn(case)
         ctx.shelve(case)
         return ctx.note(case.id, f"{verifier.id} said {event.verdict} after the candidate was {case.status}", event)
     if not case.votes[verifier.id].asked:
@@ -51,7 +51,7 @@ def record(ctx: Context, case: Case, verifier: VerifierState, event: Verificatio
         return True
     if vote.due_s is not None:
         checks.end_check(ctx, verifier, vote)
-        learning.answered(ctx, case, verifier, vote)
+        learning.answered(ctx.model, verifier, vote, ctx.state.now_s)
     verifier.flakes += rejected_before and vote.rejects is False
     next_run = vote.runs[-1].number + 1
     if vote.rejects and next_run <= verifier.max_runs and run.verdict != "error" and _may_ask(ctx, case, verifier):
@@ -107,8 +107,8 @@ def _settle(vote: Vote, max_runs: int) -> None:
 
 
 def _may_ask(ctx: Context, case: Case, verifier: VerifierState) -> bool:
-    barred, _ = separation(ctx, case.authors)
-    return bool((ctx.panels.usable_bits & ~barred) >> verifier.slot & 1)
+    barred, _ = separation(ctx.model, case.authors)
+    return bool((ctx.model.panels.usable_bits & ~barred) >> verifier.slot & 1)
 
 
 def _rerun(ctx: Context, case: Case, verifier: VerifierState, vote: Vote, run: int) -> None:

@@ -3,10 +3,12 @@
 import math
 from typing import Any
 
-from ave_core.context import Context
-from ave_core.lifecycle import learning
+from ave_core.decide import routing
+from ave_core.lifecycle.context import Context
+from ave_core.model import learning
+from ave_core.model.gate.summary import audit_signs
+from ave_core.model.summary import probe_signs
 from ave_core.prices import Resource
-from ave_core.routing import choice
 
 _SHARE_MEMORY = 0.9
 _SHARES_KEPT = 100.0
@@ -24,11 +26,8 @@ def close_windows(ctx: Context) -> None:
     state.window_start_s += windows * policy.window_s
     before = {"prices": {name: resource.price for name, resource in resources(ctx).items()}}
     for resource in resources(ctx).values():
-        resource.close(windows, policy.target_utilization, ctx.tuning, ctx.on["prices"])
-    # Where windows are short for the traffic, a refit waits until it has enough to learn from.
-    worth_refitting = not state.ledger.pending or len(state.ledger.pending) * 50 >= len(state.ledger.rows)
-    if worth_refitting or state.audits.gone_unanswered(state.now_s) != state.audits.stale:
-        learning.refresh(ctx)
+        resource.close(windows, policy.target_utilization, ctx.model.tuning, ctx.on["prices"])
+    learning.window_closed(ctx.model, state.now_s)
     ctx.delta("window", state.name, before, vital_signs(ctx), f"{windows} window{'s' * (windows > 1)} closed")
     for shares in (state.worker_shares, state.verifier_shares):
         if math.fsum(shares.values()) > _SHARES_KEPT:
@@ -49,18 +48,16 @@ def vital_signs(ctx: Context) -> dict[str, Any]:
         "prices": {name: resource.price for name, resource in named.items()},
         "utilization": {name: resource.utilization for name, resource in named.items()},
         "verification_debt": state.review.debt,
-        "temperature": choice.temperature(ctx, choice.mean_uncertainty(ctx)) if ctx.on["temperature"] else 0.0,
+        "temperature": routing.usual_temperature(ctx.situation(), ctx.model),
         "deferred": state.backlog.size,
         "running": state.running,
         "open_candidates": len(state.cases),
         "worker_concentration": concentration(state.worker_shares),
         "verifier_concentration": concentration(state.verifier_shares),
-        "nominal_votes": state.audits.nominal_votes,
-        "effective_votes": state.audits.effective_votes,
-        "probes": sum(trust.probes for trust in state.trust.values()),
-        "probe_breaches": sum(trust.breaches for trust in state.trust.values()),
-        "audited_accepts": sum(tally.answered for tally in state.audits.by_risk),
-        "audited_escapes": sum(tally.escapes for tally in state.audits.by_risk),
+        "nominal_votes": state.evidence.audits.nominal_votes,
+        "effective_votes": state.evidence.audits.effective_votes,
+        **probe_signs(ctx.model),
+        **audit_signs(ctx.model),
     }
 
 

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ave_core.verification.escape_rate import confidence_sequence
+from ave_core.model.gate.escape_rate import confidence_sequence
 from ave_web.views.scanning import BUDGET_S, between, prefixes, stretches_back
 from streams.journal import JournalReader
 

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from ave_core.lifecycle.learning import known_bad
-from ave_core.lifecycle.records import Case, Unit
-from ave_core.lifecycle.states import CandidateStatus
+from ave_core.records import CandidateStatus, Case, Unit, known_bad
 from ave_core.shadow import settled
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from operator import mul
 from typing import Any, NamedTuple
 
+from ave_core.model.gate.escape_rate import LEAST_ANSWERED
 from ave_core.shadow import Draw
-from ave_core.verification.escape_rate import LEAST_ANSWERED
 from replay.whatif.estimators import Mean, Row, Sample
 from replay.whatif.facts import Facts, Fate
 

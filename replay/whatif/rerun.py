@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 
 from ave_core.errors import AveError
+from ave_core.lifecycle.state import PoolState
 from ave_core.policy import Policy
 from ave_core.shadow import Alternative, Review, Routing, Shadow
-from ave_core.state import PoolState
 from replay.walking import walk_steps
 from replay.whatif.facts import Facts
 from replay.whatif.measures import Report

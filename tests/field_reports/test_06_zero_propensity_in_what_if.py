@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from ave_core.lifecycle.states import CandidateStatus
+from ave_core.records import CandidateStatus
 from ave_core.shadow import Draw, Routing
 from replay.whatif.facts import Facts, Fate
 from replay.whatif.study import Study

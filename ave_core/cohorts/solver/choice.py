@@ -3,13 +3,13 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from ave_core.cohorts import limits
 from ave_core.cohorts.solver.exact import best_picks
 from ave_core.cohorts.solver.heuristic import improve
 from ave_core.cohorts.solver.model import model_of
 from ave_core.cohorts.solver.problem import Problem
 from ave_core.cohorts.solver.program import Budget, Unsolved
 from ave_core.cohorts.solver.shares import best_shares, largest, split_peers, tangle
+from ave_core.events.cohorts import limits
 
 
 def choose(problem: Problem) -> tuple[list[int], bool]:

@@ -2,9 +2,10 @@ import msgspec
 import pytest
 
 from ave_core import Engine
-from ave_core.cohorts import fold, limits
-from ave_core.cohorts.events import Agenda, Finding
+from ave_core.cohorts import fold
 from ave_core.errors import Refused
+from ave_core.events.cohorts import limits
+from ave_core.events.cohorts.events import Agenda, Finding
 from tests.core.cohorts.builders import cohort, converging
 
 

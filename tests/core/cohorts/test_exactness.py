@@ -11,11 +11,11 @@ from fractions import Fraction
 
 import pytest
 
-from ave_core.cohorts import limits
 from ave_core.cohorts.solver import choice, program
 from ave_core.cohorts.solver.choice import choose
 from ave_core.cohorts.solver.heuristic import improve
 from ave_core.cohorts.solver.problem import Option, Problem, Tally
+from ave_core.events.cohorts import limits
 from benchmarks import cohort_worlds
 from tests.core.cohorts.builders import AXES, allocated, candidate, cohort, peer, picks
 

@@ -9,9 +9,9 @@ import pytest
 from ave_cli.main import main
 from ave_core import Engine
 from ave_core.cohorts import allocation
-from ave_core.cohorts.config import CohortConfig
-from ave_core.cohorts.events import Cohort
 from ave_core.cohorts.screening import Screen
+from ave_core.events.cohorts.config import CohortConfig
+from ave_core.events.cohorts.events import Cohort
 from benchmarks import cohort_worlds
 from tests.core.cohorts.builders import NO_CAPS, allocated, candidate, cohort, converging, peer, picks
 

@@ -4,10 +4,10 @@ from fractions import Fraction
 import pytest
 
 from ave_core import Engine
-from ave_core.cohorts.config import CohortConfig, Innovation
 from ave_core.cohorts.labels import Vocabulary
 from ave_core.cohorts.paths import PathRules
 from ave_core.cohorts.screening import diagnostic_slots
+from ave_core.events.cohorts.config import CohortConfig, Innovation
 from tests.core.cohorts.builders import NO_CAPS, allocated, candidate, cohort, converging, peer, picks
 
 

@@ -10,10 +10,10 @@ import msgspec
 import pytest
 
 from ave_core import Engine, Pool, route, select_verifiers
-from ave_core import state as stored
 from ave_core.errors import AveError
 from ave_core.events.catalog import INPUTS
 from ave_core.events.work import WorkUnit
+from ave_core.lifecycle import state as stored
 from ave_core.lifecycle.states import OPEN_UNIT
 from tests.core.lifecycle.chaos import WEIGHTS, Chaos
 from tests.core.lifecycle.referee import Referee

@@ -5,8 +5,8 @@ from statistics import fmean
 
 import pytest
 
-from ave_core.verification.audits import Escapes
-from ave_core.verification.escape_rate import confidence_sequence, escape_rate
+from ave_core.model.gate.audits import Escapes
+from ave_core.model.gate.escape_rate import confidence_sequence, escape_rate
 from tests.core.story import Story
 
 interval = cache(confidence_sequence)
@@ -70,7 +70,7 @@ def test_only_the_audits_that_were_drawn_count():
     unasked = [f"c{number}" for number in range(30) if f"c{number}" not in audited]
     story.outcome(unasked[0], False)
     story.outcome(unasked[1], False, "incident")
-    (low,) = [tally for tally in story.engine.pool().context.state.audits.by_risk if tally.accepted]
+    (low,) = [tally for tally in story.engine.pool().context.state.evidence.audits.by_risk if tally.accepted]
     assert escape_rate(low, False) == {
         "rate": 1 / len(audited),
         "interval": confidence_sequence(1, len(audited)),

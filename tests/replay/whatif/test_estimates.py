@@ -4,7 +4,7 @@ from statistics import fmean
 
 import pytest
 
-from ave_core.lifecycle.states import CandidateStatus
+from ave_core.records import CandidateStatus
 from ave_core.shadow import Draw
 from replay.whatif.estimators import Row, Sample
 from replay.whatif.facts import Facts, Fate

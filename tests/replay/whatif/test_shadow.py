@@ -86,6 +86,7 @@ def switched(pool, alternative):
     state = twin.context.state
     state.policy = alternative.over(state.policy)
     state.review.capacity = state.policy.review_capacity
+    twin.context.model.policy = state.policy
     twin.context.policy_changed()
     twin.trace = []
     return twin

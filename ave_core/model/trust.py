@@ -9,7 +9,7 @@ import math
 from msgspec import Struct, field
 
 from ave_core.exact import clip, log, power
-from ave_core.verification.peers import PeerRecord
+from ave_core.model.peers import PeerRecord
 
 _MOST_MISSES = 12.0
 _STRAY_MISS = 0.25

@@ -5,18 +5,16 @@ one more would be needed or worth its price. Those still at work are supposed to
 """
 
 import math
-from typing import Literal
 
-from msgspec import Struct
-
-from ave_core.context import Context
+from ave_core.decide.decisions import Step, VerifierDraw
+from ave_core.decide.situation import Situation
+from ave_core.decide.stopping import Check, worth_asking
+from ave_core.decide.tally import Tally
 from ave_core.exact import with_odds
-from ave_core.fleet import VerifierState
-from ave_core.lifecycle.records import Case
-from ave_core.verification.audits import MEASURED_LABELS
-from ave_core.verification.paths import slots_of
-from ave_core.verification.stopping import Check, worth_asking
-from ave_core.verification.tally import Tally
+from ave_core.model.gate.audits import MEASURED_LABELS
+from ave_core.model.model import Model
+from ave_core.model.paths import slots_of
+from ave_core.records import Case
 
 # The price of a typical check, in false rejects. With a capacity, the shadow price scales the lower one.
 _UNLIMITED_PRICE = 0.02
@@ -28,21 +26,15 @@ _MOST_OPTIONAL = 8
 _UNANIMITY_RISK = 0.25
 
 
-class Step(Struct):
-    action: Literal["ask", "wait", "accept", "reject", "escalate"]
-    reasons: list[str] = []
-    picks: list[tuple[VerifierState, float]] = []
-    waits_on: int = 0
-
-
 class Planner:
-    def __init__(self, ctx: Context, case: Case, tally: Tally, stages_left: int) -> None:
-        self.ctx, self.case, self.tally, self.stages_left = ctx, case, tally, stages_left
-        model = self.model = tally.model
-        self.escape = escape_cost(ctx, case)
-        self.measured = model.fit.labels >= MEASURED_LABELS and not model.stale
-        self.unspent = model.usable_bits & ~(tally.spent | tally.barred)
-        self.full = sum([1 << v.slot for v in model.limited if not v.has_room()]) if model.limited else 0
+    def __init__(self, case: Case, tally: Tally, situation: Situation, model: Model, stages_left: int) -> None:
+        self.situation, self.waits_on = situation, 0
+        self.model, self.case, self.tally, self.stages_left = model, case, tally, stages_left
+        panels = self.panels = tally.panels
+        self.escape = escape_cost(model, case)
+        self.measured = panels.fit.labels >= MEASURED_LABELS and not panels.stale
+        self.unspent = panels.usable_bits & ~(tally.spent | tally.barred)
+        self.full = sum([1 << v.slot for v in panels.limited if not v.has_room()]) if panels.limited else 0
         self.step = Step("ask")
         self.node, self.passed, self.missing = tally.node, tally.passed, tally.missing
         self.heard = len(tally.voters)
@@ -52,7 +44,7 @@ class Planner:
     def plan(self) -> Step:
         case, tally, step = self.case, self.tally, self.step
         if case.stage == 0:
-            for verifier in self.model.automatic:
+            for verifier in self.panels.automatic:
                 if self.unspent >> verifier.slot & 1:
                     self._pick(verifier.slot, 1.0, "runs on every push")
         if self.missing and self.stages_left > 0:
@@ -62,23 +54,27 @@ class Planner:
         if self.stages_left > 0:
             self._fill_stage()
         if step.picks:
+            step.waits_on = self._awaited()
             return step
-        if tally.pending or step.waits_on:
-            return Step("wait", waits_on=0 if tally.pending else step.waits_on)
+        if tally.pending or self.waits_on:
+            return Step("wait", waits_on=() if tally.pending else self._awaited())
         return self._conclude()
+
+    def _awaited(self) -> tuple[str, ...]:
+        return tuple([self.panels.verifiers[slot].id for slot in slots_of(self.waits_on)])
 
     def _suppose_pass(self, slot: int) -> None:
         self.unspent &= ~(1 << slot)
         if not (self.tally.kin | self.tally.barred) >> slot & 1:
             self.node = self.node.after(slot, False)
-            self.passed |= self.model.overlap.group[slot]
+            self.passed |= self.panels.overlap.group[slot]
             self.heard += 1
         if self.missing:
-            offered = self.model.verifiers[slot].validators
+            offered = self.panels.verifiers[slot].validators
             self.missing = [name for name in self.missing if name not in offered]
 
     def _pick(self, slot: int, propensity: float, why: str, last: bool = False) -> None:
-        verifier = self.model.verifiers[slot]
+        verifier = self.panels.verifiers[slot]
         self.step.picks.append((verifier, propensity))
         self.step.reasons.append(
             f"{verifier.id} ({verifier.family}): {why}; here it catches {self.node.if_bad[slot]:.0%} of defects "
@@ -90,14 +86,26 @@ class Planner:
     def _draw(self, eligible: int) -> tuple[int, float]:
         chances, place = self.node.chances(eligible), 0
         if last := len(chances) - 1:
-            point = self.ctx.dice.uniform(f"verifier {len(self.case.votes) + len(self.step.picks)} {self.case.id}")
+            point = self.situation.dice.uniform(
+                f"verifier {len(self.case.votes) + len(self.step.picks)} {self.case.id}"
+            )
             while place < last and (point := point - chances[place]) > 0.0:
                 place += 1
+        if self.situation.explain and self.step.draw is None:
+            self.step.draw = self._described(slots_of(eligible), chances, place)
         return slots_of(eligible)[place], chances[place]
+
+    def _described(self, slots: tuple[int, ...], chances: list[float], place: int) -> VerifierDraw:
+        verifiers, node = self.panels.verifiers, self.node
+        return VerifierDraw(
+            verifiers[slots[place]].id,
+            {verifiers[slot].id: chance for slot, chance in zip(slots, chances, strict=True)},
+            {verifier.id: (node.if_good[verifier.slot], node.if_bad[verifier.slot]) for verifier in verifiers},
+        )
 
     def _volunteers(self) -> int:
         """Those who passed it unasked. They are asked only where nobody else will do."""
-        bits = self.tally.volunteers & self.model.usable_bits & ~self.tally.barred
+        bits = self.tally.volunteers & self.panels.usable_bits & ~self.tally.barred
         for verifier, _ in self.step.picks:
             bits &= ~(1 << verifier.slot)
         return bits
@@ -106,23 +114,23 @@ class Planner:
         for name in self.missing:
             if name not in self.missing:
                 continue
-            offering = sum([1 << v.slot for v in self.model.usable if name in v.validators])
+            offering = sum([1 << v.slot for v in self.panels.usable if name in v.validators])
             able = offering & self.unspent & ~self.tally.kin or offering & self.unspent or offering & self._volunteers()
             able = able or self._quarantined_offering(name)
             if able & ~self.full:
                 self._pick(*self._draw(able & ~self.full), f"runs the required validator {name}")
             else:
-                self.step.waits_on |= able
+                self.waits_on |= able
 
     def _quarantined_offering(self, validator: str) -> int:
         """A quarantine takes away a verifier's vote, but a required validator has to be run by somebody."""
-        model, tally = self.model, self.tally
-        idle = [model.verifiers[slot] for slot in slots_of(model.quarantined & ~(tally.spent | tally.barred))]
+        panels, tally = self.panels, self.tally
+        idle = [panels.verifiers[slot] for slot in slots_of(panels.quarantined & ~(tally.spent | tally.barred))]
         return sum([1 << v.slot for v in idle if v.available and validator in v.validators])
 
     def _new_families(self, verifiers: int) -> tuple[int, int]:
         """Those of `verifiers` whose pass would add a family, and how many families that is."""
-        return self.model.overlap.new_families(verifiers & ~self.tally.kin, self.passed)
+        return self.panels.overlap.new_families(verifiers & ~self.tally.kin, self.passed)
 
     def _floor_gap(self) -> tuple[int, int]:
         """How many more families must pass it, and how many still could."""
@@ -133,7 +141,7 @@ class Planner:
         tally = self.tally
         if reachable < need <= reachable + (tally.dissenting & ~self.passed).bit_count():
             return f"a rejection puts the floor of {self.case.floor} ({self.case.floor_reason}) out of reach"
-        if not self.ctx.on["evidence_quorum"]:
+        if not self.model.on["evidence_quorum"]:
             if self.case.risk >= _UNANIMITY_RISK:
                 return f"a rejection, where risk {self.case.risk:g} calls for unanimity"
             if 2 * tally.dissent >= self.heard:
@@ -142,10 +150,10 @@ class Planner:
 
     def _fill_stage(self) -> None:
         """Picks along the path on which everyone passes, then keeps this stage's share of that path."""
-        ctx, case, step = self.ctx, self.case, self.step
+        model, case, step = self.model, self.case, self.step
         required = len(step.picks)
-        target = max(case.floor, ctx.tuning.panel_size)
-        scarce = ctx.state.review.capacity is not None
+        target = max(case.floor, model.tuning.panel_size)
+        scarce = self.situation.review.capacity is not None
         if required and scarce and self.stages_left > target:
             return  # a failed validator would make every other check a waste
         optional = 0
@@ -160,9 +168,9 @@ class Planner:
             if need > 0:
                 if self._may_give_up() and not self._worth((fresh | eligible), need):
                     break
-                fresh = fresh & ~self.model.human_bits if self._enough_machines(fresh, need) else fresh
+                fresh = fresh & ~self.panels.human_bits if self._enough_machines(fresh, need) else fresh
                 if not fresh & ~self.full:
-                    step.waits_on |= fresh
+                    self.waits_on |= fresh
                     break
                 why = f"toward the floor of {case.floor} ({case.floor_reason})"
                 self._pick(*self._draw(fresh & ~self.full), why, alone)
@@ -170,9 +178,9 @@ class Planner:
                 if self.stages_left > 2 and (step.picks or self.tally.pending):
                     return
                 eligible &= ~self.full
-                if not (ctx.on["evidence_quorum"] and eligible and self._worth(eligible, 0)):
+                if not (model.on["evidence_quorum"] and eligible and self._worth(eligible, 0)):
                     break
-                machines = eligible & ~self.model.human_bits
+                machines = eligible & ~self.panels.human_bits
                 self._pick(*self._draw(machines or eligible), "worth its price beyond the floor", alone)
                 optional += 1
             if alone:
@@ -182,26 +190,26 @@ class Planner:
             del step.picks[keep:], step.reasons[keep:]
 
     def _enough_machines(self, fresh: int, need: int) -> bool:
-        humans = self.model.human_bits
+        humans = self.panels.human_bits
         return bool(fresh & humans) and self._new_families(fresh & ~humans)[1] >= need
 
     def _may_give_up(self) -> bool:
         """A candidate is never turned down unchecked, nor on an unmeasured prior against every verdict."""
-        if not self.ctx.on["evidence_quorum"] or not self.tally.voters or self.step.picks:
+        if not self.model.on["evidence_quorum"] or not self.tally.voters or self.step.picks:
             return False
         return bool(self.tally.dissent) or self.measured
 
     def _worth(self, eligible: int, need: int) -> bool:
-        ctx, model = self.ctx, self.model
-        review, human = ctx.state.review, ctx.state.human
-        size = self.case.review_cost / (ctx.state.typical.review_cost * model.typical_cost)
-        priced = ctx.on["prices"] and review.capacity is not None
+        model, panels = self.model, self.panels
+        review, human = self.situation.review, self.situation.human
+        size = self.case.review_cost / (model.evidence.typical.review_cost * panels.typical_cost)
+        priced = model.on["prices"] and review.capacity is not None
         price = _BUDGETED_PRICE * review.scarcity() if priced else _UNLIMITED_PRICE
         floor_price = math.inf if self.tally.dissent else _FLOOR_PRICE
         checks: list[Check] = []
         passed = self.passed
-        for slot, alarm, catch in self.node.chain(eligible & ~model.human_bits or eligible):
-            verifier, group = model.verifiers[slot], model.overlap.group[slot]
+        for slot, alarm, catch in self.node.chain(eligible & ~panels.human_bits or eligible):
+            verifier, group = panels.verifiers[slot], panels.overlap.group[slot]
             each = _HUMAN_PREMIUM * _UNLIMITED_PRICE * human.scarcity() if verifier.kind == "human" else price
             cost = each * (size * verifier.cost)
             checks.append((alarm, catch, cost, cost if cost < floor_price else floor_price, not group & passed))
@@ -209,13 +217,13 @@ class Planner:
         if need:
             need = min(need, (passed ^ self.passed).bit_count())
         may_reject = bool(self.tally.dissent) or self.measured
-        escape = model.fit.recalibration.model_escape(self.escape)
+        escape = panels.fit.recalibration.model_escape(self.escape)
         return worth_asking(with_odds(self.case.prior, self.node.ratio), escape, need, checks, may_reject)
 
     def _conclude(self) -> Step:
         case, tally = self.case, self.tally
         p_defect = tally.p_defect
-        if self.ctx.on["evidence_quorum"] and self._may_give_up() and p_defect * self.escape > 1.0 - p_defect:
+        if self.model.on["evidence_quorum"] and self._may_give_up() and p_defect * self.escape > 1.0 - p_defect:
             return Step("reject", [weighed(p_defect, self.escape, "above")])
         if tally.missing:
             return Step("escalate", [f"no verifier can now pass the required {', '.join(tally.missing)}"])
@@ -230,17 +238,17 @@ class Planner:
         if case.needs_human and not tally.human_passed:
             return Step("escalate", ["the verifiers passed it, and it needs a human checkpoint"])
         reasons = [f"{families} independent families passed it, for a floor of {case.floor} ({case.floor_reason})"]
-        if self.ctx.on["evidence_quorum"] and p_defect * self.escape <= 1.0 - p_defect:
+        if self.model.on["evidence_quorum"] and p_defect * self.escape <= 1.0 - p_defect:
             reasons.append(weighed(p_defect, self.escape, "within"))
         return Step("accept", reasons)
 
 
 def veto(tally: Tally) -> Step:
-    return Step("reject", [f"{who} failed the required validator {name}" for name, who in tally.failed])
+    return Step("reject", [f"{who} failed the required validator {name}" for name, who in tally.failed], basis="veto")
 
 
-def escape_cost(ctx: Context, case: Case) -> float:
-    return ctx.policy.escape_cost * (1.0 + ctx.tuning.escape_growth * case.risk)
+def escape_cost(model: Model, case: Case) -> float:
+    return model.policy.escape_cost * (1.0 + model.tuning.escape_growth * case.risk)
 
 
 def weighed(p_defect: float, escape: float, side: str) -> str:

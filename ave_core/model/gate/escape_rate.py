@@ -8,7 +8,7 @@ probability at most alpha. It is reported, never decided on, so it may use the p
 import math
 from typing import Any
 
-from ave_core.verification.audits import Escapes
+from ave_core.model.gate.audits import Escapes
 
 ALPHA = 0.05
 LEAST_ANSWERED = 0.5

@@ -5,12 +5,11 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 from ave_core import limits as core_limits
-from ave_core.cohorts import limits
-from ave_core.cohorts.config import CohortConfig, Dimensions
-from ave_core.cohorts.fields import Document
-from ave_core.cohorts.peers import Known, Peer, require_distinct
-from ave_core.events.base import Count, Input, Name, Output
-from ave_core.events.control import Control
+from ave_core.events.base import Control, Count, Input, Name, Output
+from ave_core.events.cohorts import limits
+from ave_core.events.cohorts.config import CohortConfig, Dimensions
+from ave_core.events.cohorts.fields import Document
+from ave_core.events.cohorts.peers import Known, Peer, require_distinct
 
 Status = Literal["allocated", "dig_off", "qd_off", "later_generation", "one_peer", "nothing_eligible"]
 Launch = Literal["contract", "direct", "retry", "skip"]

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from ave_core.cohorts import limits
-from ave_core.cohorts.fields import Label, Labels, OneOrMany, Text, Texts, Written, folded
 from ave_core.events.base import Count, Name, Share
+from ave_core.events.cohorts import limits
+from ave_core.events.cohorts.fields import Label, Labels, OneOrMany, Text, Texts, Written, folded
 
 Weight = Annotated[float, Field(ge=0, le=limits.WEIGHT)]
 TextField = Literal[

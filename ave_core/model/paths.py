@@ -15,8 +15,8 @@ from functools import lru_cache
 import numpy as np
 
 from ave_core.exact import ONE, Array, clip, constants, power
+from ave_core.model.overlap import Heard, Overlap
 from ave_core.tuning import Tuning
-from ave_core.verification.overlap import Heard, Overlap
 
 LOOKAHEAD = 4
 _GOOD_SHARE, _BAD_SHARE, _LEAST_VARIANCE, _LEAST_MERIT = constants(0.65, 0.35, 0.1, 1e-9)

@@ -12,11 +12,11 @@ import numpy as np
 
 from ave_core.exact import Array, clip, soft_exp, total, with_odds
 from ave_core.fleet import VerifierState
+from ave_core.model.ledger import Ledger
+from ave_core.model.overlap import Overlap
+from ave_core.model.recalibration import Recalibration
+from ave_core.model.sample import Sample
 from ave_core.policy import Mechanism
-from ave_core.verification.ledger import Ledger
-from ave_core.verification.overlap import Overlap
-from ave_core.verification.recalibration import Recalibration
-from ave_core.verification.sample import Sample
 
 KIND_ERRORS = {"model": (0.05, 0.25), "test": (0.02, 0.30), "static": (0.03, 0.60), "human": (0.04, 0.12)}
 """Before any evidence: the chance of rejecting a good candidate, and of passing a defective one."""

@@ -1,29 +1,23 @@
-"""What every step of the fold is handed: the state, the history, the outputs so far, and derived caches.
-
-Each cache is a pure function of the state, so a restored pool decides as one that never stopped.
-"""
+"""What every step of the life cycle is handed: the state, the history, the model and the outputs so far."""
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import msgspec
 from pydantic_core import from_json, to_json
 
+from ave_core.decide.situation import Situation
 from ave_core.draws import Dice
 from ave_core.events.base import Input, Output
 from ave_core.events.outputs import DeltaKind, EvidenceStateDelta
-from ave_core.exact import power
-from ave_core.fleet import Roster
 from ave_core.history import History
-from ave_core.lifecycle.records import Case, Unit
-from ave_core.routing.reliability import Table
-from ave_core.state import PoolState
+from ave_core.lifecycle.observer import Observer
+from ave_core.lifecycle.state import PoolState
+from ave_core.model import learning
+from ave_core.model.model import Model
+from ave_core.records import Case, Unit
 from ave_core.timers import Timers
-from ave_core.tuning import TUNINGS
-from ave_core.verification.fit import Fit
-from ave_core.verification.panel_model import PanelModel
 
 _encode = msgspec.msgpack.Encoder().encode
 decode_unit = msgspec.msgpack.Decoder(Unit).decode
@@ -32,33 +26,13 @@ _decode_mark = msgspec.msgpack.Decoder(tuple[float, str]).decode
 
 
 class Context:
-    # The dictionary holds only the caches below. Dropping one from it would slow the look-up of its neighbours.
-    __slots__ = (
-        "__dict__",
-        "_niche_bonuses",
-        "dice",
-        "evaluator_plans",
-        "freed_verifiers",
-        "history",
-        "lag_s",
-        "may_route",
-        "on",
-        "outputs",
-        "policy",
-        "released",
-        "source",
-        "state",
-        "timers",
-        "trace",
-        "tuning",
-    )
-
     def __init__(self, state: PoolState, history: History) -> None:
         self.state = state
         self.history = history
+        self.model = Model(state.evidence, state.workers, state.verifiers, state.policy)
         self.timers = Timers(state.timers)
         self.outputs: list[Output] = []
-        self.trace: list[dict[str, Any]] | None = None
+        self.observer: Observer | None = None
         self.source: str | None = None
         self.lag_s = 0.0
         """How far the clock trails the wall while a backlog is worked off. Nobody hears of advice any sooner."""
@@ -73,47 +47,40 @@ class Context:
     def policy_changed(self) -> None:
         self.policy = self.state.policy
         self.on = self.policy.mechanisms
-        self.tuning = TUNINGS[self.policy.preset]
         self.dice = Dice(self.state.seed)
-        self._niche_bonuses: dict[int, float] = {}
-        self.drop("roster", "fit", "panels")
+        self.model.policy_changed()
 
     @property
     def wall_s(self) -> float:
         """The pool's time at which others hear of this step. Every wait for them counts from here."""
         return self.state.now_s + self.lag_s
 
-    def drop(self, *caches: str) -> None:
-        for name in caches:
-            self.__dict__.pop(name, None)
-
-    @cached_property
-    def roster(self) -> Roster:
-        return Roster(self.state.workers)
-
-    @cached_property
-    def fit(self) -> Fit:
-        return Fit(self.state.ledger, list(self.state.verifiers.values()), self.on)
-
-    @cached_property
-    def panels(self) -> PanelModel:
-        return PanelModel(self.fit, self.state.trust, self.state.audits, self.tuning)
-
-    def niche_bonus(self, crowd: int) -> float:
-        found = self._niche_bonuses.get(crowd)
-        if found is None:
-            found = self._niche_bonuses[crowd] = 1.0 / power(1.0 + crowd, self.tuning.niche_exponent)
-        return found
-
-    def table(self, task_class: str, depth: int) -> Table:
-        """The table for such work, made or refitted if need be."""
-        reliability, depth = self.state.reliability, 0 if self.tuning.published else depth
-        return reliability.current(task_class, depth) or reliability.refitted(
-            task_class, depth, self.roster, self.on["fading"]
+    def situation(self) -> Situation:
+        state = self.state
+        return Situation(
+            policy=self.policy,
+            dice=self.dice,
+            wall_s=state.now_s + self.lag_s,
+            review=state.review,
+            compute=state.compute,
+            human=state.human,
+            running=state.running,
+            running_by_family=state.running_by_family,
+            running_by_niche=state.running_by_niche,
+            explain=self.observer is not None,
         )
 
-    def current_table(self, task_class: str, depth: int) -> Table | None:
-        return self.state.reliability.current(task_class, 0 if self.tuning.published else depth)
+    def learn(self, case: Case) -> learning.Change:
+        """Brings the evidence up to date with the case."""
+        change = learning.learn(self.model, case, self.state.now_s)
+        self.announce_quarantines()
+        return change
+
+    def announce_quarantines(self) -> None:
+        while self.model.newly_quarantined:
+            name = self.model.newly_quarantined.pop(0)
+            self.timers.set("q" + name, self.state.now_s + self.policy.quarantine_s)
+            self.delta("verifier", name, {"quarantined": False}, {"quarantined": True}, "it keeps passing probes")
 
     def emit(self, model: type[Output], **fields: Any) -> None:
         self.publish(model, fields)

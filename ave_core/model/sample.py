@@ -7,7 +7,7 @@ import numpy as np
 
 from ave_core.exact import Array
 from ave_core.fleet import VerifierState
-from ave_core.verification.ledger import Row
+from ave_core.model.ledger import Row
 
 _USUAL_ERRORS = np.array([[0.05], [0.25]])
 _SELECTION_DOUBT = 8.0

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
 from ave_core import limits as core_limits
-from ave_core.cohorts import limits
 from ave_core.events.base import Model, _deeper_than
+from ave_core.events.cohorts import limits
 
 
 class Written(Model):

@@ -4,12 +4,12 @@ import numpy as np
 
 from ave_core.exact import Array, with_odds
 from ave_core.fleet import VerifierState, typical_cost
+from ave_core.model.fit import Fit
+from ave_core.model.gate.audits import Audits
+from ave_core.model.paths import Forest, Node
+from ave_core.model.peers import odds_factors
+from ave_core.model.trust import Trust
 from ave_core.tuning import Tuning
-from ave_core.verification.audits import Audits
-from ave_core.verification.fit import Fit
-from ave_core.verification.paths import Forest, Node
-from ave_core.verification.peers import odds_factors
-from ave_core.verification.trust import Trust
 
 _MOST_CACHED = 500_000
 """Entries in the trees, times the verifiers that each has a figure for."""

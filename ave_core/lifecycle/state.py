@@ -9,29 +9,13 @@ from msgspec import Struct, field
 from ave_core.cohorts.fold import CohortState
 from ave_core.errors import AveError
 from ave_core.fleet import VerifierState, WorkerState
-from ave_core.lifecycle.records import Case, Unit
+from ave_core.lifecycle.backlog import Backlog
+from ave_core.model.evidence import Evidence, from_format_1
 from ave_core.policy import Policy
 from ave_core.prices import Resource
-from ave_core.routing.archive import Archive
-from ave_core.routing.backlog import Backlog
-from ave_core.routing.reliability import Reliability
-from ave_core.verification.audits import Audits
-from ave_core.verification.ledger import Ledger
-from ave_core.verification.trust import Trust
+from ave_core.records import Case, Unit
 
-SNAPSHOT_FORMAT = 1
-
-
-class Typical(Struct):
-    """Running means of the work seen, which make prices independent of the operator's units."""
-
-    units: int = 0
-    value: float = 1.0
-    review_cost: float = 1.0
-    compute_cost: float = 1.0
-    checks: float = 2.0
-    """Review spent on a candidate, in checks of the typical cost."""
-    answer_s: float | None = None
+SNAPSHOT_FORMAT = 2
 
 
 class Held(Struct, array_like=True):
@@ -62,15 +46,10 @@ class PoolState(Struct):
     running: int = 0
     running_by_family: dict[str, int] = {}
     running_by_niche: dict[str, dict[str, int]] = {}
-    reliability: Reliability = field(default_factory=Reliability)
-    archive: Archive = field(default_factory=Archive)
-    ledger: Ledger = field(default_factory=Ledger)
-    trust: dict[str, Trust] = {}
-    audits: Audits = field(default_factory=Audits)
+    evidence: Evidence = field(default_factory=Evidence)
     review: Resource = field(default_factory=Resource)
     compute: Resource = field(default_factory=Resource)
     human: Resource = field(default_factory=Resource)
-    typical: Typical = field(default_factory=Typical)
     worker_shares: dict[str, float] = {}
     verifier_shares: dict[str, float] = {}
     """Attempts and checks per family, fading by the window."""
@@ -99,8 +78,16 @@ def dump(state: PoolState) -> bytes:
 def load(data: bytes) -> PoolState:
     try:
         envelope = msgspec.msgpack.decode(data, type=_Envelope)
-        if envelope.format != SNAPSHOT_FORMAT:
-            raise AveError(f"the checkpoint has format {envelope.format}; this release reads {SNAPSHOT_FORMAT}")
-        return msgspec.msgpack.decode(envelope.state, type=PoolState, dec_hook=_array_in)
+        if not 1 <= envelope.format <= SNAPSHOT_FORMAT:
+            raise AveError(f"the checkpoint has format {envelope.format}; this release reads up to {SNAPSHOT_FORMAT}")
+        current = _upgraded(envelope.state) if envelope.format == 1 else envelope.state
+        return msgspec.msgpack.decode(current, type=PoolState, dec_hook=_array_in)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise AveError(f"the checkpoint is damaged: {error}") from error
+
+
+def _upgraded(data: msgspec.Raw) -> bytes:
+    """A state of format 1, which releases 0.1 wrote, in today's."""
+    state = msgspec.msgpack.decode(data)
+    state["evidence"] = from_format_1(state)
+    return msgspec.msgpack.encode(state, enc_hook=_array_out)

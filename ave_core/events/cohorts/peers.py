@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ave_core.cohorts import limits
-from ave_core.cohorts.fields import Document, Label, Labels, OneOrMany, Text, Texts, Written, folded
 from ave_core.events.base import Count, Name
+from ave_core.events.cohorts import limits
+from ave_core.events.cohorts.fields import Document, Label, Labels, OneOrMany, Text, Texts, Written, folded
 
 Level = Annotated[Literal["low", "medium", "high"], BeforeValidator(folded)]
 Score = Annotated[int, Field(ge=1, le=5)]

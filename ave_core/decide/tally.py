@@ -1,9 +1,9 @@
 """Where a candidate stands: who has spoken, what counts toward its floor, and the belief that follows."""
 
-from ave_core.context import Context
 from ave_core.exact import with_odds
-from ave_core.lifecycle.records import Case
-from ave_core.verification.paths import Node
+from ave_core.model.model import Model
+from ave_core.model.paths import Node
+from ave_core.records import Case
 
 
 class Tally:
@@ -17,9 +17,9 @@ class Tally:
         "human_passed",
         "kin",
         "missing",
-        "model",
         "node",
         "p_defect",
+        "panels",
         "passed",
         "pending",
         "spent",
@@ -27,13 +27,13 @@ class Tally:
         "voters",
     )
 
-    def __init__(self, ctx: Context, case: Case) -> None:
-        model = self.model = ctx.panels
-        self.barred, self.kin = separation(ctx, case.authors)
-        worker = ctx.state.workers.get(case.spec.worker_id)
+    def __init__(self, model: Model, case: Case) -> None:
+        panels = self.panels = model.panels
+        self.barred, self.kin = separation(model, case.authors)
+        worker = model.workers.get(case.spec.worker_id)
         if worker is not None and worker.family != case.attempt.family:  # the family that did the work
-            self.kin |= sum([1 << v.slot for v in model.verifiers if v.family == case.attempt.family])
-        self.node: Node = model.root(case.task_class)
+            self.kin |= sum([1 << v.slot for v in panels.verifiers if v.family == case.attempt.family])
+        self.node: Node = panels.root(case.task_class)
         self.voters: list[int] = []
         self.pending: list[int] = []
         self.spent = self.passed = self.dissent = self.dissenting = 0
@@ -44,7 +44,7 @@ class Tally:
         self.missing = list(case.required_validators)
         self.failed: list[tuple[str, str]] = []
         """Required validators that rejected it, with who ran each."""
-        verifiers = ctx.state.verifiers
+        verifiers = model.verifiers
         for verifier_id, vote in case.votes.items():
             slot = verifiers[verifier_id].slot
             bit = 1 << slot
@@ -55,43 +55,43 @@ class Tally:
                 self.pending.append(slot)
             elif vote.rejects:
                 self.dissent += 1
-                self.dissenting |= model.overlap.group[slot]
+                self.dissenting |= panels.overlap.group[slot]
                 if case.required_validators:
                     self.failed += [(name, verifier_id) for name in vote.failed if name in case.required_validators]
                 self._hear(slot, True)
             elif vote.rejects is not None:
-                independent = not bit & (self.barred | self.kin | model.quarantined)
+                independent = not bit & (self.barred | self.kin | panels.quarantined)
                 if independent:
                     self._hear(slot, False)
                 if vote.asked and independent:
-                    self.passed |= model.overlap.group[slot]
-                    self.human_passed |= bool(bit & model.human_bits)
+                    self.passed |= panels.overlap.group[slot]
+                    self.human_passed |= bool(bit & panels.human_bits)
                 if vote.asked and self.missing and not bit & self.barred:
                     self.missing = [name for name in self.missing if name not in vote.passed]
-        self.p_defect = model.fit.recalibration.p_defect(with_odds(case.prior, self.node.ratio))
+        self.p_defect = panels.fit.recalibration.p_defect(with_odds(case.prior, self.node.ratio))
 
     def _hear(self, slot: int, rejects: bool) -> None:
         self.voters.append(slot)
         self.node = self.node.after(slot, rejects)
 
 
-def separation(ctx: Context, authors: tuple[str, ...]) -> tuple[int, int]:
+def separation(model: Model, authors: tuple[str, ...]) -> tuple[int, int]:
     """The verifiers that may not check these workers' work, and those of their families, which never count."""
-    model = ctx.panels
-    found = model.separation.get(authors)
+    panels = model.panels
+    found = panels.separation.get(authors)
     if found is None:
-        policy = ctx.policy
-        workers = [ctx.state.workers[name] for name in authors if name in ctx.state.workers]
+        policy = model.policy
+        workers = [model.workers[name] for name in authors if name in model.workers]
         families = {worker.family for worker in workers}
         operators = {worker.operator for worker in workers if policy.separate_operators} - {None}
         providers = {worker.provider for worker in workers if policy.separate_providers} - {None}
         barred = kin = 0
-        for verifier in model.verifiers:
+        for verifier in panels.verifiers:
             if verifier.id in authors or verifier.operator in operators or verifier.provider in providers:
                 barred |= 1 << verifier.slot
             if verifier.family in families:
                 kin |= 1 << verifier.slot
         found = barred, kin
         if len(authors) == len(workers) == 1:  # strangers' ids are without bound
-            model.separation[authors] = found
+            panels.separation[authors] = found
     return found

@@ -9,7 +9,7 @@ from bisect import bisect_left, insort
 
 from msgspec import Struct
 
-from ave_core.lifecycle.records import Unit, risk_band
+from ave_core.records import Unit, risk_band
 
 HEAD_START_WINDOWS = 30.0
 _FAIR_TURN = 4

@@ -4,17 +4,44 @@ They are stored as arrays, so a new field goes last and has a default. None is p
 garbage collector is spared them.
 """
 
+from enum import StrEnum
 from typing import Literal
 
 from msgspec import Struct
-
-from ave_core.lifecycle.states import CandidateStatus, UnitStatus
 
 RISK_BANDS = ("low", "medium", "high", "critical")
 
 
 def risk_band(risk: float) -> int:
     return (risk >= 0.25) + (risk >= 0.5) + (risk >= 0.75)
+
+
+class UnitStatus(StrEnum):
+    NEW = "new"
+    DEFERRED = "deferred"
+    """In the backlog: no able worker is free, or review or compute is overdrawn."""
+    INFEASIBLE = "infeasible"
+    """No registered worker could take it. It waits for one."""
+    ACTIVE = "active"
+    """An attempt is running, or a candidate is open."""
+    SOLVED = "solved"
+    FAILED = "failed"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+
+
+class CandidateStatus(StrEnum):
+    CHECKING = "checking"
+    """Verifiers are at work on it, or it waits for one to have a free slot."""
+    ESCALATED = "escalated"
+    """AVE cannot accept it as things stand. A human or later verdicts resolve it."""
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
+    """Superseded, cancelled or left unanswered: not accepted, and no evidence about its worker."""
+
+
+OPEN_CANDIDATE = frozenset({CandidateStatus.CHECKING, CandidateStatus.ESCALATED})
 
 
 class UnitSpec(Struct, array_like=True, frozen=True, gc=False):
@@ -158,3 +185,7 @@ class Case(Struct, array_like=True, gc=False):
     belief: float | None = None
     """`p_defect` before recalibration, where the verdicts decided."""
     keep_until_s: float = 0.0
+
+
+def known_bad(case: Case) -> bool:
+    return case.probe or case.incident_good is False or case.audit_good is False

@@ -1,0 +1,77 @@
+"""A candidate's next step. The engine, the hooks, explain and what-if all ask here."""
+
+from ave_core.decide.decisions import Belief, Step
+from ave_core.decide.planner import Planner, veto
+from ave_core.decide.situation import Situation
+from ave_core.decide.tally import Tally
+from ave_core.model.model import Model
+from ave_core.records import Case
+
+
+def next_step(case: Case, situation: Situation, model: Model, replacing: bool = False) -> Step:
+    """With `replacing`, a verifier has failed to answer, and another may take its place within the stage."""
+    tally = Tally(model, case)
+    filling = replacing or bool(case.waits_on)
+    same_stage = case.stage > 0 and (filling or bool(case.escalation))
+    stage_under_way = bool(tally.pending) and case.stage > 0 and not filling
+    if tally.failed:
+        step = veto(tally)
+    elif stage_under_way and not tally.dissent:
+        step = Step("wait")
+    else:
+        left = _stages_left(case, situation, model)
+        step = Planner(case, tally, situation, model, max(left, 1) if same_stage else left).plan()
+        if step.action == "ask" and stage_under_way:
+            step = Step("wait")
+    if step.action == "wait" and tally.pending:  # the stage is still short of those who had no free slot
+        step.waits_on = tuple([name for name in case.waits_on if not model.verifiers[name].has_room()])
+    step.belief, step.same_stage = _belief(tally), same_stage
+    if situation.explain:
+        step.working = _working(case, tally, step)
+    return step
+
+
+def belief_in(case: Case, model: Model) -> Belief:
+    return _belief(Tally(model, case))
+
+
+def _belief(tally: Tally) -> Belief:
+    return Belief(tally.p_defect, len(tally.voters), tally.panels.overlap.effective_votes(tally.voters))
+
+
+def _stages_left(case: Case, situation: Situation, model: Model) -> int:
+    left = (situation.policy.max_stages if model.on["staging"] else 1) - case.stage
+    if case.due_s is not None:
+        answer_s = model.evidence.typical.answer_s
+        each_s = situation.policy.window_s if answer_s is None else max(2.0 * answer_s, 1e-3)
+        if (in_time := (case.due_s - situation.wall_s) / each_s) < left:
+            left = min(left, max(int(in_time), 1))
+    return left
+
+
+def _working(case: Case, tally: Tally, step: Step) -> dict[str, object]:
+    panels, node, verifiers = tally.panels, tally.node, []
+    for verifier in panels.verifiers:
+        slot = verifier.slot
+        masks = {
+            "separated from the author": tally.barred,
+            "already asked or heard": tally.spent,
+            "quarantined": panels.quarantined,
+            "unavailable": ~panels.usable_bits,
+            "the author's own family": tally.kin,
+        }
+        row = {"verifier_id": verifier.id, "family": verifier.family, "cost": verifier.cost}
+        row |= {"catches": node.if_bad[slot], "false_alarms": node.if_good[slot], "merit": node.merit().item(slot)}
+        verifiers.append(row | {"excluded": next((why for why, mask in masks.items() if mask >> slot & 1), None)})
+    return {
+        "kind": "review",
+        "candidate_id": case.id,
+        "stage": case.stage,
+        "p_defect": tally.p_defect,
+        "families_passed": tally.passed.bit_count(),
+        "floor": case.floor,
+        "missing_validators": list(tally.missing),
+        "verifiers": verifiers,
+        "action": step.action,
+        "chosen": [verifier.id for verifier, _ in step.picks],
+    }

@@ -1,0 +1,1 @@
+"""The events of cohorts, with their settings and limits."""

@@ -1,0 +1,1 @@
+"""What the audits show about the advice itself."""

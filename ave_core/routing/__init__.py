@@ -1,1 +1,0 @@
-"""Who should attempt a work unit, and when."""

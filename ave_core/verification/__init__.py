@@ -1,1 +1,0 @@
-"""Who should check a candidate, and when the evidence is enough."""
