@@ -2,14 +2,18 @@
 
 import itertools
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
+from ave_core import Pool
 from ave_core.events.base import RESERVED_POOL
 from ave_web.backend import Applied, Event, Report, Status
 from ave_web.threads import Threads
 from streams.codecs import Decoder
 from streams.embedded import Commit, Runtime
+
+T = TypeVar("T")
 
 RESEND_S = 5.0
 """After a start, senders get this long to deliver what they held before a timeout that is overdue fires."""
@@ -63,6 +67,9 @@ class EmbeddedBackend:
 
     def report(self, pool: str) -> Report:
         return self._runtime.report(pool)
+
+    def look(self, pool: str, read: Callable[[Pool], T]) -> T:
+        return self._runtime.look(pool, read)
 
     async def own_reports(self, threads: Threads) -> list[Report]:
         return await threads.run(self._all_reports)

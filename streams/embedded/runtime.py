@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 
-from ave_core import limits
+from ave_core import Pool, limits
 from ave_core.errors import AveError
 from ave_core.events.base import RESERVED_POOL
 from streams.codecs import Decoder
@@ -20,11 +20,12 @@ from streams.embedded.commit import Commit
 from streams.embedded.history import StoredHistory
 from streams.embedded.reader import RocksReader
 from streams.embedded.store import Head, LastCommit, WritableStore
-from streams.journal import TICK, Fold, Frame, Record, Stream, recover
+from streams.journal import Fold, Frame, Record, Stream, recover, tick
 from streams.journal.fold import CHECKPOINT_INPUTS
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Clock = Literal["live", "events"]
 
 FRAME_INPUTS = 1_000
@@ -116,7 +117,7 @@ class Runtime:
         with self._attempt():
             now_s = self._wall()
             due = sorted(name for name, timer_s in self._timers_s().items() if timer_s <= now_s)
-            return self._commit([("clock", name, TICK, None) for name in due], None)
+            return self._commit([("clock", name, tick(name), None) for name in due], None)
 
     def seconds_to_tick(self) -> float | None:
         """How long until `tick` has something to do; None if only new input can give it any."""
@@ -130,10 +131,14 @@ class Runtime:
 
     def report(self, pool: str) -> dict[str, Any]:
         """A pool's evidence now."""
+        return self.look(pool, Pool.report)
+
+    def look(self, pool: str, read: Callable[[Pool], T]) -> T:
+        """What `read` makes of the pool now. It runs between commits, and must change nothing."""
         with self._attempt():
             state = self._fold(pool)[0].pool if pool in self._names else None
             if state is not None:
-                return state.report()
+                return read(state)
         raise AveError(f"the journal has no pool {pool!r}")
 
     def waiting(self) -> list[str]:

@@ -15,13 +15,12 @@ hash-chained to the one before, and `Fold.checkpoint` saves the state between fr
 
 from streams.journal.checkpoints import Checkpoint, Manifest
 from streams.journal.fold import Fold
-from streams.journal.frames import TICK, Frame, Stream
+from streams.journal.frames import Frame, Stream, tick
 from streams.journal.reader import JournalReader, nearest_fold, recover
 from streams.journal.records import Record, Write
 from streams.journal.sealing import Damaged
 
 __all__ = [
-    "TICK",
     "Checkpoint",
     "Damaged",
     "Fold",
@@ -33,4 +32,5 @@ __all__ = [
     "Write",
     "nearest_fold",
     "recover",
+    "tick",
 ]

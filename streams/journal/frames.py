@@ -4,10 +4,14 @@ import secrets
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import msgspec
+
 from streams.journal.sealing import Column, Damaged, Format, array, digest_of, packed, struct
 
-TICK = b'{"type":"Tick"}'
-"""The input that a live runtime journals to move the clock."""
+
+def tick(pool: str) -> bytes:
+    """The input that a live runtime journals to move a pool's clock."""
+    return msgspec.json.encode({"type": "Tick", "pool": pool})
 
 
 def _schema(column: Column) -> dict[str, Any]:

@@ -4,13 +4,13 @@ A tick is published to the control topic like any other input. It thus queues be
 published before it, and a pool with no timer running adds nothing to its journal.
 """
 
-import json
 import time
 from contextlib import suppress
 
 from confluent_kafka import KafkaException
 
 from ave_core.events.base import RESERVED_POOL
+from streams.journal import tick
 from streams.kafka import connections, topics
 from streams.kafka.shard import Shard
 from streams.settings import Settings
@@ -40,5 +40,5 @@ class Ticks:
                 self._asked_at[pool] = moment
                 # One that is lost is asked for again.
                 with suppress(BufferError, KafkaException):
-                    self._producer.produce(self._topic, json.dumps({"type": "Tick", "pool": pool}), pool)
+                    self._producer.produce(self._topic, tick(pool), pool)
         self._producer.poll(0)

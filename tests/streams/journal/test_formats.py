@@ -3,14 +3,14 @@ import random
 import pytest
 
 from ave_core.errors import AveError
-from streams.journal import TICK, Damaged, Frame, Stream
+from streams.journal import Damaged, Frame, Stream
 from streams.journal.pieces import Joiner, split
 
 
 @pytest.fixture
 def frame():
     made = Frame("ü", 12.5)
-    made.add(TICK, "clock", 1.0)
+    made.add(b'{"type":"Tick"}', "clock", 1.0)
     made.add(b"\xff\x00", "topic@4", 2.0, "not JSON", Stream("id:0", "candidates"), 4)
     return made
 
@@ -40,7 +40,7 @@ def test_a_later_format_asks_for_an_upgrade_and_is_not_called_damaged(frame):
 
 
 def test_a_watermark_for_only_some_inputs_is_a_bug(frame):
-    frame.add(TICK, "clock")
+    frame.add(b'{"type":"Tick"}', "clock")
     with pytest.raises(ValueError, match="only some"):
         frame.encode()
 
