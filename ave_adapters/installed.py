@@ -5,8 +5,9 @@ from typing import Any
 
 from ave_adapters.idkmesh import Adapter as for_pool
 from ave_adapters.idkmesh import topic_of
+from ave_adapters.idkmesh.authors import author_of
 
-__all__ = ["for_pool", "load_document", "topic_of"]
+__all__ = ["author_of", "for_pool", "load_document", "topic_of"]
 
 
 def load_document(path: Path) -> Any:

@@ -50,6 +50,9 @@ class Adapters(Protocol):
     def topic_of(self, raw: bytes) -> str | None:
         """The input topic of a foreign document, without the prefix. None if no adapter reads it."""
 
+    def author_of(self, raw: bytes) -> tuple[str, str | None]:
+        """For a document that `topic_of` knows: the field that names its worker or verifier, and that name."""
+
     def load_document(self, path: Path) -> Any:
         """A JSON or YAML file as plain data."""
 
