@@ -19,6 +19,8 @@ else:
 Real = TypeVar("Real", float, Array)
 
 _LN2 = 0.6931471805599453
+_TABLE_STEPS = 512
+_TABLE_EDGE = 16 * _TABLE_STEPS
 
 
 def constants(*numbers: float) -> list[Array]:
@@ -75,14 +77,72 @@ def soft_exp(x: Array) -> Array:
     return half * half
 
 
-def log(x: float) -> float:
+def log(x: Real) -> Real:
     """The natural logarithm to about 1e-12, from the series of artanh."""
-    mantissa, exponent = math.frexp(x)
+    split: Any = np.frexp if isinstance(x, np.ndarray) else math.frexp
+    mantissa, exponent = split(x)
     z = (mantissa - 1.0) / (mantissa + 1.0)
     series = 0.0
     for odd in range(23, 0, -2):
         series = series * z * z + 1.0 / odd
-    return 2.0 * z * series + exponent * _LN2
+    result: Real = 2.0 * z * series + exponent * _LN2
+    return result
+
+
+def exp(x: Real) -> Real:
+    """The exponential to about 1e-9 for |x| up to 40, as a Padé approximant at x / 256, squared eight times."""
+    small = x / 256.0
+    even, odd = 120.0 + 12.0 * small * small, small * (60.0 + small * small)
+    result = (even + odd) / (even - odd)
+    for _ in range(8):
+        result = result * result
+    return result
+
+
+def logit(probability: Real) -> Real:
+    return log(probability / (1.0 - probability))
+
+
+def logistic(log_odds: Array) -> Array:
+    """The probabilities that have these log-odds, from a table: to 0.1%, and never nearer to 0 or 1 than 1e-7."""
+    return _tables()[0].take(_table_index(log_odds))
+
+
+def softplus(x: Array) -> Array:
+    """`log(1 + exp(x))` to 0.001, from a table."""
+    return _tables()[1].take(_table_index(x)) + np.maximum(x, 0.0)
+
+
+def _table_index(x: Array) -> Array:
+    steps = (x * _TABLE_STEPS + (_TABLE_EDGE + 0.5)).astype(np.intp)
+    return np.minimum(np.maximum(steps, 0), 2 * _TABLE_EDGE)
+
+
+@lru_cache(maxsize=1)
+def _tables() -> tuple[Array, Array]:
+    x = np.arange(-_TABLE_EDGE, _TABLE_EDGE + 1) / _TABLE_STEPS
+    return 1.0 / (1.0 + exp(-x)), log(1.0 + exp(-abs(x)))
+
+
+def product(left: Array, right: Array) -> Array:
+    """The matrix product, to about a hundred-thousandth of the largest entries, over up to 100,000 terms.
+
+    Both are rounded to whole numbers of 18 bits first, so that the sums are exact in any order.
+    """
+    scales = [math.ldexp(1.0, 18 - max(math.frexp(abs(side).max(initial=0.0))[1], -200)) for side in (left, right)]
+    return np.rint(left * scales[0]) @ np.rint(right * scales[1]) / (scales[0] * scales[1])
+
+
+def inverse(matrix: Array) -> Array:
+    """Of a symmetric positive definite matrix, by the sweep operator (Goodnight, 1979)."""
+    swept = matrix.astype(float)
+    for index in range(len(swept)):
+        pivot = swept.item(index, index)
+        column = swept[index] / pivot
+        swept -= column[:, None] * swept[index]
+        swept[index] = swept[:, index] = column
+        swept[index, index] = -1.0 / pivot
+    return -swept
 
 
 def with_odds(probability: Real, factor: Real) -> Real:

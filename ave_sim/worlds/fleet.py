@@ -198,7 +198,7 @@ class Fleet:
             return
         del self._running[key]
         event: Event = {"work_unit_id": product.job.id, "worker_id": product.worker.id}
-        if self.nature.glitches(product.id):
+        if not product.job.probe and self.nature.glitches(product.id):
             return self._send({"type": "AttemptEnded", **event, "reason": "infra", "attempt": product.attempt})
         if product.job.probe:
             self._send({"type": "Probe", "candidate_id": product.id})

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ave_core.draws import Dice
-from ave_core.exact import log, power
+from ave_core.exact import exp, inverse, log, logistic, power, product, softplus
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -19,6 +19,24 @@ def test_power_and_log_agree_with_the_platform(seed):
         assert power(base, exponent) == pytest.approx(base**exponent, rel=1e-12)
         assert power(np.array([base]), exponent)[0] == power(base, exponent)
         assert log(base) == pytest.approx(math.log(base), abs=1e-11)
+
+
+def test_the_array_functions_agree_with_the_platform():
+    x = np.linspace(-40, 40, 1001)
+    assert exp(x) == pytest.approx(np.exp(x), rel=1e-8)
+    assert exp(x).tolist() == [exp(one) for one in x.tolist()]
+    assert log(np.exp(x)) == pytest.approx(x, abs=1e-11)
+    assert logistic(x) == pytest.approx(1 / (1 + np.exp(-x)), rel=1e-3, abs=2e-7)
+    assert softplus(x) == pytest.approx(np.logaddexp(0, x), abs=1e-3)
+
+
+def test_a_product_is_the_same_in_any_order_and_an_inverse_undoes_it():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(5000, 7))
+    square, shuffled = product(x.T, x), rng.permutation(x)
+    assert (square == product(shuffled.T, shuffled)).all()
+    assert square == pytest.approx(x.T @ x, abs=0.02)
+    assert inverse(square) @ square == pytest.approx(np.eye(7), abs=1e-9)
 
 
 @pytest.mark.parametrize(("a", "b"), [(2, 2), (1, 9), (40, 12)])
