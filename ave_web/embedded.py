@@ -68,6 +68,9 @@ class EmbeddedBackend:
     def report(self, pool: str) -> Report:
         return self._runtime.report(pool)
 
+    def folds(self, pool: str) -> bool:
+        return True
+
     def look(self, pool: str, read: Callable[[Pool], T]) -> T:
         return self._runtime.look(pool, read)
 
