@@ -1,93 +1,98 @@
-"""Events from CSV and TSV: a header of field names, then one event a row. An empty cell is an omitted field."""
+"""Events from a table: a header of field names, then one event a row. An empty cell is an omitted field."""
 
-import csv
-import io
+import difflib
 import json
+import logging
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ave_adapters.files.documents import read_text
 from ave_adapters.files.fields import event_type, field_types
 from ave_adapters.files.lines import Record
-from ave_core import limits
+from ave_adapters.tables import numbers
 from ave_core.errors import AveError
 from ave_core.events.catalog import INPUTS
 
-_HEADER_WITHIN_LINES = 50
-_DECIMAL_COMMA = re.compile(r"-?\d+,\d+([eE][-+]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(r"[1-9]\d{0,2}([.,'\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
-_PERCENT = re.compile(r"(\d+(?:[.,]\d+)?)\s*%")
+if TYPE_CHECKING:
+    from ave_adapters.tables.table import Table
+
+log = logging.getLogger(__name__)
+
+_PROSE_HEADINGS = re.compile(r"(^|_)(notes?|comments?|remarks?|description|title|summary|explanation|reason(ing)?)$")
+_PROSE_WORDS = 4
 
 
 def read_table(path: Path) -> Iterator[Record]:
-    lines = list(io.StringIO(read_text(path), newline=""))
-    if not any(map(str.strip, lines)):
+    from ave_adapters.tables import formats  # which reads its text with this package
+
+    table = formats.read_table(path, ["type"])
+    if not table.columns:
         return
-    csv.field_size_limit(max(csv.field_size_limit(), limits.EVENT_BYTES))
-    skipped, delimiter = _find_header(path, lines)
-    rows = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    number = skipped + 1
-    try:
-        header = [_column(cell) for cell in next(rows)]
-        if repeated := [name for name in header if name and header.count(name) > 1]:
-            raise ValueError(f"the column {repeated[0]!r} appears twice")
-        number = skipped + rows.line_num + 1
-        for row in rows:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and not _repeats(header, cells):
-                yield f"{path}:{number}", json.dumps(_event(header, cells, delimiter)).encode()
-            number = skipped + rows.line_num + 1
-    except (csv.Error, ValueError, RecursionError) as error:
-        raise AveError(f"{path}: line {number}: {error}") from None
+    headings = _headings(table)
+    kinds = [event_type(cell.strip()) for cell in table.columns[headings["type"]]]
+    fields = {field for kind in set(kinds) for field in field_types(kind)}
+    for name, heading in list(headings.items()):
+        if fields and _is_prose(name, table.columns[heading], fields):
+            log.warning("%s: the column %r is prose, and was left out", path, heading)
+            del headings[name]
+    marks = {name: numbers.decimal_marks(set(table.columns[at]), table.delimiter) for name, at in headings.items()}
+    for row, kind in enumerate(kinds):
+        cells = {name: cell for name, heading in headings.items() if (cell := table.columns[heading][row].strip())}
+        try:
+            event = _event(cells | {"type": kind} if kind else cells, marks)
+        except (ValueError, RecursionError) as error:
+            raise AveError(f"{path}: {table.place(row)}: {error}") from None
+        if event:
+            yield f"{path}:{table.lines[row]}", json.dumps(event).encode()
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
-    """The header is the first line with a `type` column. Titles may stand above it, but never events."""
-    for index, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
-        for delimiter in ",;\t|":
-            cells = [_column(cell.strip().strip('"')) for cell in line.split(delimiter)]
-            if "type" in cells and len(cells) > 1:
-                return index, delimiter
-        if any(word in INPUTS for word in re.split(r'[,;\t|"]', line)[:-1]):
-            break
-    raise AveError(f"{path}: needs a header row of field names, with `type` among them")
+def _headings(table: "Table") -> dict[str, str]:
+    """The table's heading for each field. Titles may stand above them, but never events."""
+    names = [_field(heading) for heading in table.columns if heading]
+    if "type" not in names or any(cell.strip() in INPUTS for row in table.titles for cell in row):
+        raise AveError(f"{table.path}: needs a header row of field names, with `type` among them")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise AveError(f"{table.path}: the column {repeated[0]!r} appears twice")
+    return {_field(heading): heading for heading in table.columns if heading}
 
 
-def _column(cell: str) -> str:
+def _field(heading: str) -> str:
     """`Work unit ID` is `work_unit_id`. What follows a dot is the user's own key, and stays as typed."""
-    field, dot, key = cell.strip().partition(".")
+    field, dot, key = heading.partition(".")
     return re.sub(r"[\s-]+", "_", field.lower()) + dot + key
 
 
-def _repeats(header: list[str], cells: list[str]) -> bool:
-    """Joined files have a header each."""
-    return len(cells) == len(header) and all(map(str.__eq__, map(_column, cells), header))
+def _is_prose(name: str, cells: Sequence[str], fields: set[str]) -> bool:
+    """A misspelt field is never prose: it makes a dead letter, so that no requirement is ignored."""
+    field = name.partition(".")[0]
+    if field in fields:
+        return False
+    if _PROSE_HEADINGS.search(field):
+        return True
+    sentences = [len(re.findall(r"[^\W\d]{2} +[^\W\d]", cell)) >= _PROSE_WORDS - 1 for cell in cells if cell.strip()]
+    return 2 * sum(sentences) > len(sentences) and not difflib.get_close_matches(field, fields, cutoff=0.75)
 
 
-def _event(header: list[str], cells: list[str], delimiter: str) -> dict[str, Any]:
-    for index, cell in enumerate(cells):
-        if cell and (index >= len(header) or not header[index]):
-            raise ValueError(f"column {index + 1} holds {cell[:80]!r} but has no name in the header")
-    row = {name: cell for name, cell in zip(header, cells, strict=False) if cell}
-    if "type" in row:
-        row["type"] = event_type(row["type"])
-    types = field_types(row["type"]) if row.get("type") in INPUTS else {}
+def _event(cells: dict[str, str], marks: dict[str, str]) -> dict[str, Any]:
+    types = field_types(cells.get("type", ""))
     event: dict[str, Any] = {}
-    for name, cell in row.items():
+    for name, cell in cells.items():
         field, dot, key = name.partition(".")
-        if not dot:
-            event[name] = _value(name, cell, types.get(name), delimiter)
-        elif field in row:
-            raise ValueError(f"both {field!r} and {name!r} are filled")
-        else:
-            event.setdefault(field, {})[key] = cell if field == "meta" else _number(name, cell, delimiter)
+        try:
+            if not dot:
+                event[name] = _value(name, cell, types.get(name), marks[name])
+            elif field in cells:
+                raise ValueError(f"both {field!r} and {name!r} are filled")
+            else:
+                event.setdefault(field, {})[key] = _entry(field, cell, marks[name])
+        except numbers.Ambiguous as doubt:
+            raise ValueError(f"{name}: {cell!r} {doubt}") from None
     return event
 
 
-def _value(name: str, cell: str, types: frozenset[str] | None, delimiter: str) -> Any:
+def _value(name: str, cell: str, types: frozenset[str] | None, marks: str) -> Any:
     """Numbers and booleans stay text, which the event models read."""
     if types is None:
         return cell
@@ -100,18 +105,15 @@ def _value(name: str, cell: str, types: frozenset[str] | None, delimiter: str) -
     if "array" in types:
         return [item.strip() for item in re.split(r"[,;|\n]", cell) if item.strip()]
     if "number" in types or ("integer" in types and name != "version"):
-        return _number(name, cell, delimiter)
+        return numbers.as_python(cell, marks) or cell
     return cell
 
 
-def _number(name: str, cell: str, delimiter: str) -> str:
-    if _MAYBE_THOUSANDS.fullmatch(cell):
-        if "." in cell and delimiter != ";":
-            return cell
-        plain, decimal = re.sub("[.,]", "", cell), cell.replace(",", ".") + "0"
-        raise ValueError(f"{name}: {cell!r} is ambiguous; write {plain} or {decimal}")
-    if grouped := _GROUPED.fullmatch(cell):
-        return cell.replace(grouped[1], "").replace(",", ".")
-    if percent := _PERCENT.fullmatch(cell):
-        return percent[1].replace(",", ".") + "e-2"
-    return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
+def _entry(field: str, cell: str, marks: str) -> Any:
+    """One key of a map. A feature may be text, so its numbers and booleans cannot be left for the model to read."""
+    if field == "meta":
+        return cell
+    number = numbers.as_python(cell, marks)
+    if field == "features":
+        return float(number) if number else {"true": True, "false": False}.get(cell.lower(), cell)
+    return number or cell

@@ -1,7 +1,7 @@
 """Measure a panel of verifiers against known answers.
 
-FILE is an IDKMesh vote document, a verdicts.csv, or a folder that holds one. With --data-dir or --brokers, the
-verdicts also go to a pool as its starting evidence.
+FILE is a table of verdicts or scores with their truth, a folder that holds one, or an IDKMesh vote document. With
+--data-dir or --brokers, the labelled items also go to a pool as its starting evidence.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ave_cli import exchanges
+from ave_cli import exchanges, table_options
 from ave_cli.numbers import between
 from ave_core import limits
 from ave_core.errors import AveError
@@ -18,7 +18,8 @@ from ave_core.errors import AveError
 if TYPE_CHECKING:
     from ave_sim.gate_audit.gate import Gate
 
-FORMATS = ("text", "json", "report", "report-v0.2", "dependence")
+IDKMESH_FORMATS = ("report", "report-v0.2", "dependence")
+FORMATS = ("text", "json", *IDKMESH_FORMATS)
 PLOT_ENDINGS = (".png", ".svg", ".pdf")
 
 
@@ -48,6 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=between(0, 2**32 - 1), default=0, help="of the bootstrap and the cross-validation (0)")
     add("--pool", help="the pool that gets the evidence (default)")
     exchanges.add_arguments(parser, "feed the audit to a pool in this local journal")
+    table_options.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -60,9 +62,10 @@ def run(args: argparse.Namespace) -> int:
     feeding = exchanges.is_named(args)
     if args.pool is not None and not feeding:
         raise AveError("--pool needs --data-dir or --brokers, to say where the pool is")
-    gate = read_gate(args.file)
+    gate = read_gate(args.file, table_options.layout(args))
     quorum = gate.quorum if args.quorum is None else args.quorum
-    audit = Audit(gate, quorum, args.replicates, args.seed, args.confidence, args.escape_cost, args.budget)
+    by_seats = args.format in IDKMESH_FORMATS
+    audit = Audit(gate, quorum, args.replicates, args.seed, args.confidence, args.escape_cost, args.budget, by_seats)
     if args.plot:
         from ave_sim.gate_audit.plot import save_plot
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,15 +15,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from ave_adapters.files.documents import read_text
+from ave_adapters.tables.formats import WORKBOOK_SUFFIXES
+from ave_adapters.tables.layout import Layout
+from ave_adapters.tables.matrices import MISSING, UNSPECIFIED, VERDICTS, Member, Verdicts
+from ave_adapters.tables.reading import read_matrix
 from ave_core import limits
 from ave_core.errors import AveError
-from ave_sim.recorded.matrices import ACCEPT, MISSING, REJECT, UNSPECIFIED, Member, Verdicts, read_folder, read_verdicts
-from ave_sim.recorded.table import read_text
 
 EVENT_BYTES = limits.EVENT_BYTES // 2
 """A larger audit is fed in parts of about this size."""
-
-WORDS = {ACCEPT: "accept", REJECT: "reject"}
 
 _Id = Annotated[str, msgspec.Meta(min_length=1, max_length=limits.NAME_CHARS)]
 
@@ -60,7 +62,7 @@ class Gate:
     def real(self) -> tuple[NDArray[np.int8], NDArray[np.bool_]]:
         """The votes and the truth without the probes, which count only as breaches."""
         keep = ~self.verdicts.probe
-        return self.verdicts.cells[keep], self.verdicts.good[keep]
+        return self.verdicts.votes[keep], self.verdicts.good[keep]
 
     @cached_property
     def digest(self) -> str:
@@ -71,37 +73,54 @@ class Gate:
     def _as_document(self) -> dict[str, Any]:
         matrix = self.verdicts
         candidates = [
-            {"id": item, "ground_truth": WORDS[good], **({"probe": True, "probe_kind": kind} if kind else {})}
+            {"id": item, "ground_truth": VERDICTS[good], **({"probe": True, "probe_kind": kind} if kind else {})}
             for item, good, kind in zip(matrix.items, matrix.good.tolist(), matrix.probe_kinds, strict=True)
         ]
         verifiers = [
             {"id": member.name, "verdicts": _given(matrix.items, column)}
-            for member, column in zip(matrix.members, matrix.cells.T.tolist(), strict=True)
+            for member, column in zip(matrix.members, matrix.votes.T.tolist(), strict=True)
         ]
         head = {"gate_id": self.gate_id, "evidence_class": self.evidence_class, "quorum": self.quorum}
         return {**head, "candidates": candidates, "verifiers": verifiers}
 
 
 def _given(names: Sequence[str], votes: list[int]) -> dict[str, str]:
-    return {name: WORDS[vote] for name, vote in zip(names, votes, strict=True) if vote != MISSING}
+    return {name: VERDICTS[vote] for name, vote in zip(names, votes, strict=True) if vote != MISSING}
 
 
-def read_gate(path: Path) -> Gate:
-    """Reads a vote document, a `verdicts.csv`, or a folder that holds one."""
-    if not path.is_dir() and (path.suffix.casefold() == ".json" or read_text(path).lstrip().startswith("{")):
-        gate = _read_document(path)
-    else:
-        matrix = read_folder(path) if path.is_dir() else read_verdicts(path)
-        if not isinstance(matrix, Verdicts):
-            raise AveError(f"{path} holds workers' outcomes; an audit needs verdicts.csv")
-        named = path.parent if path.name.casefold() == "verdicts.csv" else path
-        gate = Gate(named.resolve().name.removesuffix(".csv") or "gate", "observed", 0.5, matrix)
+def read_gate(path: Path, layout: Layout | None = None) -> Gate:
+    """Reads a vote document, a table of verdicts, or a folder that holds one."""
+    gate = _read_document(path) if _is_document(path) else _read_table(path, layout)
     cells, _ = gate.real
     if len(cells) < 2:
-        raise AveError(f"{path} needs at least two items that are not probes")
+        raise AveError(f"{path} needs at least two labelled items that are not probes")
     if (silent := np.flatnonzero((cells == MISSING).all(axis=0))).size:
         raise AveError(f"{path}: {gate.verdicts.members[silent[0]].name!r} has verdicts only on probes")
     return gate
+
+
+def _is_document(path: Path) -> bool:
+    """One JSON object, where a table in JSON has one for each row."""
+    if not path.is_file() or path.suffix.lower() in (*WORKBOOK_SUFFIXES, ".parquet", ".gz", ".zip"):
+        return False
+    text = read_text(path).lstrip()
+    return text.startswith("{") and not re.search(r"}\s*[\r\n][\s\ufeff]*{", text)
+
+
+def _read_table(path: Path, layout: Layout | None) -> Gate:
+    matrix = read_matrix(path, layout)
+    if not isinstance(matrix, Verdicts):
+        raise AveError(f"{path} holds workers' outcomes; an audit needs verdicts.csv")
+    matrix = matrix.known()
+    heard = np.flatnonzero(matrix.answered.any(axis=0))
+    if not heard.size:
+        raise AveError(f"{path}: no verifier has a verdict or a score on a labelled item")
+    if silent := [repr(member.name) for column, member in enumerate(matrix.members) if column not in heard]:
+        note = f"left out, with no verdict on a labelled item: {', '.join(silent)}"
+        matrix = matrix.only(heard).noting(note)
+    place = path.resolve()
+    name = place.name if path.is_dir() else place.parent.name if place.stem.casefold() == "verdicts" else place.stem
+    return Gate(name or "gate", "observed", 0.5, matrix)
 
 
 def _read_document(path: Path) -> Gate:
@@ -146,7 +165,8 @@ def _matrix(document: _Document) -> Verdicts:
         task_classes=[""] * len(items),
         members=[Member(verifier.id) for verifier in document.verifiers],
         cells=np.array([_column(verifier, items) for verifier in document.verifiers], dtype=np.int8).T,
-        notes=(),
+        scores=np.full((len(items), len(document.verifiers)), np.nan),
+        labelled=np.ones(len(items), dtype=bool),
         good=np.array([candidate.ground_truth == "accept" for candidate in candidates]),
         probe_kinds=[(candidate.probe_kind or UNSPECIFIED) if candidate.probe else "" for candidate in candidates],
         authors=[None] * len(items),
@@ -166,7 +186,7 @@ def _column(verifier: _Verifier, items: list[str]) -> list[bool]:
 
 
 def audit_events(matrix: Verdicts, rows: NDArray[np.intp]) -> Iterator[dict[str, Any]]:
-    """`GateAudit` events for some rows. Each is named after its content, so that a repeat counts once.
+    """`GateAudit` events for some labelled rows. Each is named after its content, so that a repeat counts once.
 
     Items go in the order of their hashes: every part of a sorted file is then a fair sample of it.
     """
@@ -175,15 +195,26 @@ def audit_events(matrix: Verdicts, rows: NDArray[np.intp]) -> Iterator[dict[str,
     part: list[dict[str, Any]] = []
     size = 0
     for count, row in enumerate(order, 1):
-        item: dict[str, Any] = {"item_id": matrix.items[row], "good": bool(matrix.good[row])}
-        if matrix.task_classes[row]:
-            item["task_class"] = matrix.task_classes[row]
-        if matrix.probe_kinds[row]:
-            item["probe"] = True
-        item["verdicts"] = _given(names, matrix.cells[row].tolist())
-        part.append(item)
-        size += len(msgspec.json.encode(item))
+        part.append(_audit_item(matrix, names, row))
+        size += len(msgspec.json.encode(part[-1]))
         if size >= EVENT_BYTES or len(part) == limits.GATE_AUDIT_ITEMS or count == len(rows):
             digest = hashlib.sha256(msgspec.json.encode(part, order="sorted")).hexdigest()
             yield {"type": "GateAudit", "audit_id": f"audit-{digest[:24]}", "items": part}
             part, size = [], 0
+
+
+def _audit_item(matrix: Verdicts, names: Sequence[str], row: int) -> dict[str, Any]:
+    """Scores go as they were recorded, and not as the votes that the audit cut them into."""
+    scores = zip(names, matrix.scores[row].tolist(), strict=True)
+    optional = {
+        "task_class": matrix.task_classes[row],
+        "probe": bool(matrix.probe_kinds[row]),
+        "scores": {name: score for name, score in scores if not math.isnan(score)},
+        "features": matrix.features_of(row),
+    }
+    return {
+        "item_id": matrix.items[row],
+        "good": bool(matrix.good[row]),
+        "verdicts": _given(names, matrix.cells[row].tolist()),
+        **{name: value for name, value in optional.items() if value},
+    }

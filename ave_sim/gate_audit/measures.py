@@ -1,7 +1,7 @@
 """Accuracy, error correlation and effective votes, as IDKMesh's gate audit defines them.
 
-A missing verdict is never an accept when the panel decides. It is not an error either: a verifier is scored on the
-items that it answered, and a pair on those that both answered.
+An absent verdict is no verdict. A verifier is scored on the items that it answered, a pair on those that both
+answered, and a panel decides by the votes that were cast. In IDKMesh's own reports it decides by all its seats.
 """
 
 import math
@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ave_sim.recorded.matrices import ACCEPT, MISSING, REJECT
+from ave_adapters.tables.matrices import ACCEPT, MISSING, REJECT
 
 Floats = NDArray[np.float64]
 Votes = NDArray[np.int8]
@@ -28,13 +28,24 @@ def accepts_needed(quorum: float, size: int) -> int:
     return math.floor(quorum * size) + 1
 
 
-def panel_accepts(votes: Votes, quorum: float) -> Flags:
-    accepted: Flags = (votes == ACCEPT).sum(axis=1) >= accepts_needed(quorum, votes.shape[1])
-    return accepted
+def panel_votes(votes: Votes, quorum: float, *, by_seats: bool = False) -> Votes:
+    """The panel's verdict on each item: MISSING where nobody gave one, unless the quorum is counted `by_seats`."""
+    size = np.full(len(votes), votes.shape[1]) if by_seats else (votes != MISSING).sum(axis=1)
+    accepted = (votes == ACCEPT).sum(axis=1) > np.floor(quorum * size)
+    return np.where(size > 0, accepted, MISSING).astype(np.int8)
 
 
 def share(flags: Flags) -> float | None:
     return float(flags.mean()) if flags.size else None
+
+
+def error_rates(verdicts: Votes, good: Flags) -> dict[str, float | None]:
+    """Of one verifier or panel, on the items that it answered."""
+    answered = verdicts != MISSING
+    return {
+        "false_accept_rate": share(verdicts[answered & ~good] == ACCEPT),
+        "false_reject_rate": share(verdicts[answered & good] == REJECT),
+    }
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,7 @@ class Measures:
 class Sample:
     """Votes beside the truth, with equal rows merged so that measuring a resample is quick."""
 
-    def __init__(self, votes: Votes, good: Flags, quorum: float) -> None:
+    def __init__(self, votes: Votes, good: Flags, quorum: float, *, by_seats: bool = False) -> None:
         rows = np.ascontiguousarray(np.column_stack([votes, good]), dtype=np.int8)
         _, first, self.pattern_of_row = np.unique(
             rows.view(f"V{rows.shape[1]}").ravel(), return_index=True, return_inverse=True
@@ -66,7 +77,9 @@ class Sample:
         self._answered = (votes != MISSING).astype(np.float32 if len(rows) < 2**24 else float)
         self._complete = bool(self._answered.all())
         self._wrong = self._answered * ((votes == ACCEPT) != good[:, None])
-        self._panel_wrong = (panel_accepts(votes, quorum) != good).astype(float)
+        panel = panel_votes(votes, quorum, by_seats=by_seats)
+        self._panel_decided = (panel != MISSING).astype(float)
+        self._panel_wrong = self._panel_decided * ((panel == ACCEPT) != good)
         self._pairs = ~np.tri(votes.shape[1], dtype=bool)
 
     def measure(self, rows: NDArray[np.integer] | slice = slice(None)) -> Measures:
@@ -86,7 +99,8 @@ class Sample:
             phi = (both * joint - errors * errors.T) / np.sqrt(spread * spread.T)
             accuracy = 1 - joint.diagonal() / both.diagonal()
         pairs = phi[self._pairs]
-        mean_accuracy, panel_error = _mean(accuracy) or 0.0, float(weights @ self._panel_wrong / total)
+        mean_accuracy = _mean(accuracy) or 0.0
+        panel_error = float(weights @ self._panel_wrong / max(weights @ self._panel_decided, 1))
         return Measures(
             errors=np.broadcast_to(errors, joint.shape),
             joint_errors=joint,
@@ -167,5 +181,7 @@ def blind_spot(votes: Votes, good: Flags) -> BlindSpot | None:
     missed, z = int(let_through.all(axis=1).sum()), 1.959964
     centre = (missed + z * z / 2) / (count + z * z)
     reach = z * math.sqrt(missed * (count - missed) / count + z * z / 4) / (count + z * z)
-    independent = float(let_through.mean(axis=0).prod())
+    answered = defects != MISSING
+    miss_rates = (defects == ACCEPT).sum(axis=0) / np.maximum(answered.sum(axis=0), 1)
+    independent = float(np.where(answered, miss_rates, 1.0).prod(axis=1).mean())
     return BlindSpot(count, missed, missed / count, max(0.0, centre - reach), min(1.0, centre + reach), independent)

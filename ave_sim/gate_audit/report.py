@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ave_adapters.tables.cuts import best_cut
+from ave_adapters.tables.matrices import ACCEPT, MISSING
 from ave_sim.gate_audit import bootstrap, measures, panels
 from ave_sim.gate_audit.gate import Gate
-from ave_sim.gate_audit.measures import share
-from ave_sim.recorded.matrices import ACCEPT, MISSING, REJECT
+from ave_sim.gate_audit.measures import error_rates
 
 Json = dict[str, Any]
 
@@ -31,10 +32,12 @@ class Audit:
     confidence: float = 0.95
     escape_cost: float = 1.0
     budgets: Sequence[float] = ()
+    by_seats: bool = False
+    """IDKMesh's definition: the quorum is a share of the whole panel, whoever answered."""
 
     @cached_property
     def _sample(self) -> measures.Sample:
-        return measures.Sample(*self.gate.real, self.quorum)
+        return measures.Sample(*self.gate.real, self.quorum, by_seats=self.by_seats)
 
     @cached_property
     def measures(self) -> measures.Measures:
@@ -57,7 +60,6 @@ class Audit:
     @cached_property
     def panel(self) -> Json:
         (votes, good), found = self.gate.real, self.measures
-        accepted = measures.panel_accepts(votes, self.quorum)
         return {
             "quorum": self.quorum,
             "nominal_votes": len(self.names),
@@ -65,8 +67,7 @@ class Audit:
             "mean_pairwise_error_correlation": found.mean_correlation,
             "skipped_correlation_pairs": found.skipped_pairs,
             "error": found.panel_error,
-            "false_accept_rate": share(accepted[~good]),
-            "false_reject_rate": share(~accepted[good]),
+            **error_rates(measures.panel_votes(votes, self.quorum, by_seats=self.by_seats), good),
             "effective_votes": found.effective_votes,
             "heuristic_n_eff": measures.heuristic_votes(len(self.names), found.mean_correlation),
             "effective_votes_ceiling": measures.votes_ceiling(found.mean_accuracy, found.mean_correlation),
@@ -78,7 +79,7 @@ class Audit:
         rows = np.flatnonzero(matrix.probe)
         if not rows.size:
             return None
-        breaches = measures.panel_accepts(matrix.cells[rows], self.quorum).tolist()
+        breaches = (measures.panel_votes(matrix.votes[rows], self.quorum, by_seats=self.by_seats) == ACCEPT).tolist()
         by_kind: dict[str, dict[str, int]] = {}
         for row, breached in zip(rows.tolist(), breaches, strict=True):
             tally = by_kind.setdefault(matrix.probe_kinds[row], {"total": 0, "breached": 0})
@@ -95,7 +96,7 @@ class Audit:
     @cached_property
     def verifiers(self) -> list[Json]:
         (votes, good), matrix = self.gate.real, self.gate.verdicts
-        on_probes = (matrix.cells[matrix.probe] == ACCEPT).sum(axis=0)
+        on_probes = (matrix.votes[matrix.probe] == ACCEPT).sum(axis=0)
         return [
             {
                 "id": member.name,
@@ -104,12 +105,20 @@ class Audit:
                 "family": member.family,
                 "cost": member.cost,
                 "missing": int((column == MISSING).sum()),
-                "false_accept_rate": share(column[~good & (column != MISSING)] == ACCEPT),
-                "false_reject_rate": share(column[good & (column != MISSING)] == REJECT),
+                **error_rates(column, good),
                 "probes_accepted": int(on_probes[index]),
+                "cut": self._cut(index),
             }
             for index, (member, column) in enumerate(zip(matrix.members, votes.T, strict=True))
         ]
+
+    def _cut(self, column: int) -> Json | None:
+        """Where to cut the scores of a verifier that gives no verdicts."""
+        matrix = self.gate.verdicts
+        if column not in matrix.graded:
+            return None
+        scored = matrix.answered[:, column] & ~matrix.probe
+        return vars(best_cut(matrix.scores[scored, column], matrix.good[scored]))
 
     @cached_property
     def _pair_columns(self) -> NDArray[np.intp]:
@@ -148,7 +157,7 @@ class Audit:
         enough = panels.enough(choices, min(accepting_all, rejecting_all))
         rows = []
         for choice in choices:
-            accepted = choice.panel.accepts(votes)
+            verdicts = choice.panel.verdicts(votes)
             rows.append(
                 {
                     "budget": choice.budget,
@@ -158,9 +167,9 @@ class Audit:
                     "loss": choice.loss,
                     "held_out_loss": choice.held_out_loss,
                     "held_out_standard_error": choice.held_out_standard_error,
-                    "false_accept_rate": share(accepted[~good]),
-                    "false_reject_rate": share(~accepted[good]),
-                    "probes_breached": int(choice.panel.accepts(matrix.cells[matrix.probe]).sum()),
+                    **error_rates(verdicts, good),
+                    "unanswered": int((verdicts == MISSING).sum()),
+                    "probes_breached": int(choice.panel.accepts(matrix.votes[matrix.probe]).sum()),
                     "enough": choice is enough,
                 }
             )
@@ -191,12 +200,15 @@ class Audit:
         return warnings
 
     def _input_warnings(self) -> list[str]:
-        warnings, cells = list(self.gate.verdicts.notes), self.gate.verdicts.cells
+        warnings, cells = list(self.gate.verdicts.notes), self.gate.verdicts.votes
         if missing := int((cells == MISSING).sum()):
+            rule = "none counts as an accept" if self.by_seats else "a panel decides by the votes that were cast"
             warnings.append(
-                f"{missing} of {cells.size} verdicts are missing: none counts as an accept, "
+                f"{missing} of {cells.size} verdicts are missing: {rule}, "
                 "and verifiers and pairs are scored on the items that they answered"
             )
+        if graded := self.gate.verdicts.graded:
+            warnings.append(f"{len(graded)} verifier(s) give scores: each vote comes from a cut chosen on other items")
         if skipped := self.measures.skipped_pairs:
             warnings.append(
                 f"{skipped} pair(s) have no measurable correlation, as one verifier was always right or always "

@@ -7,6 +7,10 @@ from ave_sim.gate_audit.report import Audit
 from ave_sim.text import figure, table
 
 PAIRS_SHOWN = 5
+_SPARSE = (
+    "  Where verdicts are absent, a panel needs the same share of the votes cast. An item that none of it answered",
+    "  scores as with no panel.",
+)
 
 
 def summarise(audit: Audit) -> str:
@@ -55,11 +59,15 @@ def _panel(audit: Audit) -> list[str]:
         ("mean accuracy", figure(panel["mean_verifier_accuracy"]), interval("mean_verifier_accuracy")),
         ("mean error correlation", figure(panel[correlation]), interval(correlation)),
     ]
-    return [f"The whole panel, accepting on {accepts_needed(audit.quorum, size)} of {size} votes", *table("<><", rows)]
+    rule = f"{accepts_needed(audit.quorum, size)} of {size} votes"
+    if any(row["missing"] for row in audit.verifiers):
+        rule = f"more than {100 * audit.quorum:g}% of the votes cast"
+    return [f"The whole panel, accepting on {rule}", *table("<><", rows)]
 
 
 def _verifiers(audit: Audit) -> list[str]:
-    rows = [("verifier", "family", "cost", "accuracy", "defects accepted", "good rejected", "missing")]
+    cuts = "accepts a score of" if audit.gate.verdicts.graded else ""
+    rows = [("verifier", "family", "cost", "accuracy", "defects accepted", "good rejected", "missing", cuts)]
     rows += [
         (
             row["id"],
@@ -69,10 +77,11 @@ def _verifiers(audit: Audit) -> list[str]:
             figure(row["false_accept_rate"]),
             figure(row["false_reject_rate"]),
             str(row["missing"]),
+            f"{cut['score']:.4g} or {'more' if cut['higher_is_better'] else 'less'}" if (cut := row["cut"]) else "",
         )
         for row in sorted(audit.verifiers, key=lambda row: -row["accuracy"])
     ]
-    return ["Each verifier", *table("<<>>>>>", rows)]
+    return ["Each verifier", *table("<<>>>>><", rows)]
 
 
 def _pairs(audit: Audit) -> list[str]:
@@ -132,5 +141,6 @@ def _best_panels(audit: Audit) -> list[str]:
         f"  ({best['folds']}-fold cross-validation of the choice, ± one standard error).",
         f"  With no panel, accepting everything scores {best['loss_accepting_all']:.3f} "
         f"and rejecting everything {best['loss_rejecting_all']:.3f}.",
+        *(_SPARSE if any(row["missing"] for row in audit.verifiers) else ()),
         f"  {advice}",
     ]

@@ -4,11 +4,13 @@ import json
 import numpy as np
 import pytest
 
+from ave_adapters.tables.layout import Layout
+from ave_adapters.tables.reading import read_matrix
 from ave_cli.exchanges import local_runtime, submit
 from ave_cli.main import main
+from ave_core.events.parsing import parse_event
 from ave_sim.gate_audit import gate
-from ave_sim.recorded.matrices import read_folder
-from tests.sim.recorded.made_up import write_outcomes, write_verdicts
+from tests.sim.recorded.made_up import write_outcomes, write_rows, write_verdicts
 
 
 def document():
@@ -128,7 +130,7 @@ def test_outcomes_cannot_be_audited(tmp_path, capsys):
 
 def test_a_large_audit_is_fed_whole_in_parts(tmp_path, monkeypatch):
     monkeypatch.setattr(gate, "EVENT_BYTES", 2000)
-    matrix = read_folder(write_verdicts(tmp_path, missing=0.1))
+    matrix = read_matrix(write_verdicts(tmp_path, missing=0.1))
     events = list(gate.audit_events(matrix, np.arange(200)))
     items = [item for event in events for item in event["items"]]
     assert len({event["audit_id"] for event in events}) == len(events) > 5
@@ -173,3 +175,28 @@ def test_a_document_that_was_also_run_counts_once(audit, tmp_path):
     with local_runtime(journal) as runtime:
         outputs = [text for record in runtime.reader.records("default") for text in record.outputs]
     assert sum(b'"kind":"gate_audit"' in text for text in outputs) == 1
+
+
+def test_an_absent_verdict_is_no_verdict_except_in_idkmesh_reports(tmp_path, capsys):
+    """Five raters who are never wrong, two to an item."""
+    rows = [[n, n % 2, *(n % 2 if (rater - n) % 5 < 2 else "" for rater in range(5))] for n in range(20)]
+    write_rows(tmp_path / "sparse.csv", [["item", "truth", *"abcde"], *rows, ["unseen", 1]])
+    reports = []
+    for form in ("json", "report"):
+        assert main(["gate-audit", str(tmp_path / "sparse.csv"), "--format", form, "--replicates", "100"]) == 0
+        reports.append(json.loads(capsys.readouterr().out))
+    assert [report["panel"]["false_reject_rate"] for report in reports] == [0, 1]
+    assert reports[0]["panel"]["error"] == reports[0]["blind_spot"]["rate_if_independent"] == 0
+    assert {choice["false_reject_rate"] for choice in reports[0]["best_panels"]["choices"]} == {0}
+
+
+def test_scores_are_cut_for_the_report_and_fed_as_they_are(tmp_path, capsys):
+    rows = [[f"t{n}", ("fail", "pass", "")[n % 3], (8, 2, 5)[n % 3], n, "as it seemed to me"] for n in range(30)]
+    write_rows(tmp_path / "own.csv", [["trace_id", "label", "toxicity", "lines", "reason"], *rows])
+    assert main(["gate-audit", str(tmp_path / "own.csv"), "--truth-column", "label", "--feature-columns", "lines"]) == 0
+    text = capsys.readouterr().out
+    assert "5 or less" in text and "10 of 30 items have no truth" in text and "'reason'" in text
+    matrix = gate.read_gate(tmp_path / "own.csv", Layout(truth_column="label", feature_columns=["lines"])).verdicts
+    (event,) = gate.audit_events(matrix, np.array([1]))
+    item = {"item_id": "t1", "good": True, "verdicts": {}, "scores": {"toxicity": 2}, "features": {"lines": 1}}
+    assert event["items"] == [item] and parse_event(event).items[0].features == {"lines": 1}

@@ -26,7 +26,7 @@ def binomial_error(size, accuracy, quorum):
 def test_measures_agree_with_their_definitions(seed):
     votes, good = random_votes(seed, rows=8 + 4 * seed, missing=0.2 * (seed % 2))
     quorum = (0.5, 0.3, 0.8)[seed % 3]
-    found = Sample(votes, good, quorum).measure()
+    found = Sample(votes, good, quorum, by_seats=True).measure()
     errors = [{row: int(vote != good[row]) for row, vote in enumerate(column) if vote >= 0} for column in votes.T]
     correlations = []
     for a, b in combinations(errors, 2):

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from ave_sim.gate_audit.panels import Panel, choose, enough, losses, search
+from ave_sim.gate_audit.panels import Panel, choose, enough, loss_without_panel, search
 
 
 def noisy(seed, rows, error_rates):
@@ -16,7 +16,7 @@ def noisy(seed, rows, error_rates):
 def test_the_search_finds_what_trying_every_panel_finds(seed):
     rng = np.random.default_rng(seed)
     votes, good = noisy(seed, int(rng.integers(2, 200)), rng.uniform(0.1, 0.6, 6))
-    votes[rng.random(votes.shape) < 0.05] = -1
+    votes[rng.random(votes.shape) < (0, 0.05, 0.3, 0.7)[seed % 4]] = -1
     costs, escape_cost = rng.choice([0, 0.1, 1, 2.5], 6), (1, 4, 0.3)[seed % 3]
     every = [
         Panel(members, needed, costs[list(members)].sum())
@@ -24,14 +24,15 @@ def test_the_search_finds_what_trying_every_panel_finds(seed):
         for members in combinations(range(6), size)
         for needed in range(1, size + 1)
     ]
-    loss = {panel: losses(panel.accepts(votes), good, escape_cost).sum() for panel in every}
+    unanswered = loss_without_panel(good, escape_cost)
+    loss = {panel: panel.losses(votes, good, escape_cost, unanswered).sum() for panel in every}
     whole = search(votes, good, costs, escape_cost)
     assert whole.exhaustive
     for budget in {panel.cost for panel in every}:
         best = min(value for panel, value in loss.items() if panel.cost <= budget + 1e-9)
         for found in (whole.within(budget), search(votes, good, costs, escape_cost, budget).within(budget)):
             assert found.cost <= budget + 1e-9
-            assert losses(found.accepts(votes), good, escape_cost).sum() == pytest.approx(best)
+            assert found.losses(votes, good, escape_cost, unanswered).sum() == pytest.approx(best)
 
 
 def test_a_beam_finds_the_good_few_among_many_and_says_that_it_was_one():

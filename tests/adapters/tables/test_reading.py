@@ -1,8 +1,9 @@
 import pytest
 
+from ave_adapters.tables.matrices import Member, Outcomes
+from ave_adapters.tables.reading import read_matrix
 from ave_core import limits
 from ave_core.errors import AveError
-from ave_sim.recorded.matrices import Member, Outcomes, read_folder
 
 VERDICTS = "item,task_class,worker,truth,lint,judge\na,code,w,1,1,0\nb,code,w,0,0,\nc,docs,,0,1,1\n"
 VERIFIERS = "verifier,family,cost\nlint,tools,0.5\njudge,model,1200\n"
@@ -12,7 +13,7 @@ def read(folder, verdicts=VERDICTS, verifiers=VERIFIERS):
     (folder / "verdicts.csv").write_bytes(verdicts if isinstance(verdicts, bytes) else verdicts.encode())
     if verifiers:
         (folder / "verifiers.csv").write_bytes(verifiers.encode())
-    return read_folder(folder)
+    return read_matrix(folder)
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,9 @@ def read(folder, verdicts=VERDICTS, verifiers=VERIFIERS):
         VERDICTS.replace(",", " , "),
         "Review results, March\n\n" + VERDICTS + ",,,,,\n\n# exported\n",
         VERDICTS.replace("\n", ",,\n"),
+        VERDICTS + "Total,,,1,2,1\n",
+        VERDICTS.replace(",1", ",CORRECT").replace(",0", ",I"),
+        VERDICTS.replace(",1", ",APPROVED").replace(",0", ",CHANGES_REQUESTED").replace(",\n", ",cancelled\n"),
         VERDICTS.replace(",1", ",TRUE").replace(",0", ",Reject").replace(",\n", ",N/A\n"),
         VERDICTS.replace(",1", ",1.00E+00").replace(",\n", "\n"),
         VERDICTS.replace("item,task_class,worker,truth,lint", "Item,Task Class,Worker,Truth,Lint"),
@@ -47,22 +51,20 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
     ("text", "message"),
     [
         (VERDICTS.replace("c,docs", "a,docs"), "line 4, column 'item': 'a' is already on line 2"),
-        (VERDICTS.replace("w,1,1,0", "w,1,0.7,0"), "line 2, column 'lint': '0.7' should be 1, 0 or empty"),
-        (VERDICTS.replace("w,1,", "w,,"), "line 2, column 'truth'"),
-        (VERDICTS + "Total,,,1,2,1\n", "line 5, column 'lint'"),
+        (VERDICTS.replace("w,1,1,0", "w,1,maybe,0"), "line 2, column 'lint': 'maybe' should be 1, 0 or empty"),
+        (VERDICTS.replace("w,1,", "w,0.5,"), "line 2, column 'truth'"),
         (VERDICTS.replace("judge", "jugde"), "column 'jugde' is not in verifiers.csv"),
         (VERDICTS.replace("judge", "lint"), "two columns named 'lint'"),
         (VERDICTS.replace("judge", "LINT"), "two columns for 'lint'"),
-        (VERDICTS.replace("docs", "docs,more"), "line 4: more cells than the 6 headings"),
+        (VERDICTS.replace("docs", "docs,more"), "line 4: column 7 is beyond the 6 headings"),
         (VERDICTS.replace(",lint", ","), "column 5 has values but no heading"),
-        (VERDICTS.replace("truth", "label"), "no row of headings with 'item' and 'truth'"),
+        (VERDICTS.replace("truth", "label"), "--truth-column label --verifier-columns lint,judge"),
         ('item,truth,lint,remark\na,1,1,"open\nb,0,0,\n', "line 2: .* a quote out of place"),
         (VERDICTS.splitlines()[0], "headings but no rows"),
-        (VERDICTS.encode("utf-16"), "save it as UTF-8"),
+        (VERDICTS.encode("utf-16"), "as UTF-8"),
         (VERDICTS.replace("a,code", "a" * 600 + ",code"), "limit of 512 characters"),
         ("item,truth,probe,lint\na,1,1,1\n", "a probe is known to be bad"),
         ("item,truth,probe,probe_kind,lint\na,0,0,x,1\n", "not a probe"),
-        ("item,truth," + ",".join(map(str, range(limits.VERIFIERS + 1))) + "\na,1\n", "over the limit of 500"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_the_place(tmp_path, text, message):
@@ -110,8 +112,14 @@ def test_what_is_left_out_is_said(tmp_path):
 
 def test_a_folder_holds_one_layout(tmp_path):
     with pytest.raises(AveError, match="neither"):
-        read_folder(tmp_path)
+        read_matrix(tmp_path)
     (tmp_path / "Outcomes.CSV").write_text("task,w1,w2\nt,1,0\n")
-    assert isinstance(read_folder(tmp_path), Outcomes)
+    assert isinstance(read_matrix(tmp_path), Outcomes)
     with pytest.raises(AveError, match="both"):
         read(tmp_path)
+
+
+def test_too_many_verifiers_are_refused(tmp_path):
+    count = limits.VERIFIERS + 1
+    with pytest.raises(AveError, match="over the limit of 500"):
+        read(tmp_path, "item,truth," + ",".join(f"v{n}" for n in range(count)) + "\na,1" + ",1" * count, None)
