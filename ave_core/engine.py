@@ -28,8 +28,10 @@ class Engine:
         """Takes a model, a plain dict or JSON text. Bad input gives a `DeadLetter` and changes nothing."""
         item = parse_event(event)
         pool = self.pools.get(item.pool)
-        if pool is None:
-            if len(self.pools) - (RESERVED_POOL in self.pools) >= limits.POOLS and item.pool != RESERVED_POOL:
-                item = Refusal(f"pool: the limit of {limits.POOLS} pools is reached", raw_bytes(event))
-            pool = self.pool(item.pool)
-        return pool.step((item,))
+        crowded = len(self.pools) >= limits.POOLS and item.pool != RESERVED_POOL
+        if crowded and (pool is None or not pool.in_use) and self._pools_in_use() >= limits.POOLS:
+            item, pool = Refusal(f"pool: the limit of {limits.POOLS} pools in use is reached", raw_bytes(event)), None
+        return (pool or self.pool(item.pool)).step((item,))
+
+    def _pools_in_use(self) -> int:
+        return sum(pool.in_use for pool in self.pools.values())

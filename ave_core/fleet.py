@@ -9,9 +9,11 @@ from msgspec import Struct
 from ave_core.events.control import VerifierKind
 from ave_core.exact import Array
 from ave_core.policy import DAY_S
+from ave_core.text import spelling
 
 TIMEOUT_S = 3600.0
 HUMAN_TIMEOUT_S = 7 * DAY_S
+GROUPINGS = ("family", "operator", "provider")
 UNDECLARED_FIT = 0.5
 _LEAST_FIT = 1e-3
 
@@ -26,6 +28,7 @@ class MemberState(Struct, kw_only=True):
     """Counts changes of version or family. Evidence names the epoch that earned it."""
     capacity: int | None = None
     cost: float = 1.0
+    cost_stated: bool = False
     operator: str | None = None
     provider: str | None = None
     available: bool = True
@@ -63,6 +66,15 @@ class VerifierState(MemberState, kw_only=True):
     def flake_rate(self) -> float:
         """The share of its rerun rejections that passed later, under a uniform prior."""
         return (self.flakes + 1) / (self.reruns + 2)
+
+
+def share_spellings(members: Iterable[MemberState]) -> None:
+    """Writes each family, operator and provider as the first member does, so that two spellings are never two."""
+    first: dict[tuple[str, str], str] = {}
+    for member in members:
+        for grouping in GROUPINGS:
+            if (name := getattr(member, grouping)) is not None:
+                setattr(member, grouping, first.setdefault((grouping, spelling(name)), name))
 
 
 def typical_cost(members: Iterable[MemberState]) -> float:

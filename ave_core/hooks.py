@@ -15,10 +15,10 @@ from ave_core.events.base import Input
 from ave_core.events.outputs import DeadLetter, EvidenceStateDelta, RouteDecision, VerificationPlan
 from ave_core.events.parsing import Refusal, parse_event
 from ave_core.events.work import Candidate, Outcome, WorkUnit
-from ave_core.lifecycle import arrivals, checks, truth, units
+from ave_core.lifecycle import checks, digests, lineage, truth, units
 from ave_core.lifecycle.attempts import unadvised_attempt
 from ave_core.lifecycle.context import Context
-from ave_core.records import CandidateSpec, CandidateStatus, Case, Legacy
+from ave_core.records import CandidateSpec, CandidateStatus, Case
 
 Event = TypeVar("Event", bound=Input)
 
@@ -53,10 +53,13 @@ def select_verifiers(
             raise AveError(f"{field}: the candidate has {own!r} and the requirements have {other!r}")
     ctx = _context(evidence, event)
     unit = units.unit_of(ctx, work_unit)
-    if event.supersedes is not None and (earlier := ctx.find_case(event.supersedes)) is not None:
-        unit.legacy = Legacy(earlier.risk, earlier.required_validators, earlier.authors)
-    model = ctx.model.for_asking(unit.spec.task_class, 0)
-    case = arrivals.case_of(ctx, event, unit, unadvised_attempt(ctx, unit, event.worker_id), None)
+    unit = units.namesake(ctx, unit) or unit
+    earlier = None if event.supersedes is None else ctx.find_case(event.supersedes)
+    lineage.namesake(ctx, event)
+    twins = digests.find_twins(ctx, unit.id, event.digest, earlier)
+    demands = lineage.demands_on(event, unit, twins if earlier is None else [earlier, *twins])
+    model = ctx.model.for_asking(unit.spec.task_class, len(unit.failed_workers))
+    case = lineage.case_of(ctx, event, unit, unadvised_attempt(ctx, unit, event.worker_id), demands)
     assess(case, unit.spec, model).apply_to(case)
     step = next_step(case, ctx.situation(), model)
     case.stage, case.p_defect, ctx.outputs = 1, case.prior, []
@@ -103,17 +106,18 @@ def _first_outcome(ctx: Context, event: Outcome, unit: WorkUnit, worker_id: str)
         raise AveError(f"worker_id: {worker_id} is not registered")
     units.take_in(ctx, unit)
     case = Case(
-        event.candidate_id,
-        CandidateSpec(unit.work_unit_id, worker_id, None, 0.0, None, None, (), None),
-        None,
-        unadvised_attempt(ctx, None, worker_id),
-        (worker_id,),
-        unit.task_class,
-        unit.risk,
-        unit.review_cost,
-        unit.required_validators,
-        state.now_s,
-        None,
+        id=event.candidate_id,
+        spec=CandidateSpec(unit.work_unit_id, worker_id, None, 0.0, None, None, (), None),
+        meta=None,
+        attempt=unadvised_attempt(ctx, None, worker_id),
+        authors=(worker_id,),
+        task_class=unit.task_class,
+        risk=unit.risk,
+        review_cost=unit.review_cost,
+        required_validators=unit.required_validators,
+        arrived_s=state.now_s,
+        due_s=None,
+        features=unit.features,
         status=CandidateStatus.WITHDRAWN,
     )
     if "probes" in state.counts:

@@ -20,3 +20,11 @@ OPEN_CANDIDATES = 200_000
 EARLY_EVENTS = 50_000
 ATTEMPTS = 100
 RUNS = 100
+REQUIRED_VALIDATORS = 512
+"""On one candidate, with those of its unit and of the candidates that it supersedes."""
+AUTHORS = 256
+RULINGS = 256
+"""People with a standing decision on one candidate."""
+CANDIDATES_PER_DIGEST = 100
+REMEMBERED_PER_UNIT = 1_000
+"""Accepted candidates, and failed workers, that a work unit keeps. Older ones are forgotten."""

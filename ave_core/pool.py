@@ -1,6 +1,7 @@
 """One pool's fold: apply an event, then fire the timers that the clock has passed."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from ave_core.cohorts import fold as cohorts
@@ -9,14 +10,14 @@ from ave_core.events.base import Input, Output
 from ave_core.events.cohorts import events as cohort_events
 from ave_core.events.parsing import Refusal
 from ave_core.history import History
-from ave_core.lifecycle import arrivals, control, early, review, truth, units, verdicts, windows
+from ave_core.lifecycle import arrivals, control, early, opening, review, rulings, truth, units, verdicts, windows
 from ave_core.lifecycle import state as stored
 from ave_core.lifecycle.context import Context
 from ave_core.lifecycle.observer import Trace
 from ave_core.report import report
 from ave_core.timers import lag_of
 
-ENGINE_VERSION = "0.1.1"
+ENGINE_VERSION = "0.2.0"
 """Changes with any release that would decide a recorded input differently."""
 
 
@@ -29,12 +30,12 @@ _HANDLERS: dict[str, Callable[[Context, Any], None]] = {
     "Worker": control.on_worker,
     "Verifier": control.on_verifier,
     "Tick": lambda ctx, event: None,
-    "WorkUnit": units.on_work_unit,
-    "Cancel": arrivals.on_cancel,
+    "WorkUnit": opening.on_work_unit,
+    "Cancel": opening.on_cancel,
     "Candidate": arrivals.on_candidate,
     "AttemptEnded": arrivals.on_attempt_ended,
     "VerificationResult": verdicts.on_result,
-    "HumanDecision": review.on_human_decision,
+    "HumanDecision": rulings.on_human_decision,
     "Outcome": truth.on_outcome,
     "Probe": truth.on_probe,
     "GateAudit": truth.on_gate_audit,
@@ -82,6 +83,18 @@ class Pool:
         """The clock as an epoch time; None until the pool has been told a time."""
         state = self.context.state
         return None if state.origin_s is None else state.origin_s + state.now_s
+
+    def resume_at(self, epoch_s: float) -> None:
+        """Makes the clock read this time with no time having passed, so open work keeps the time that it had left."""
+        state = self.context.state
+        state.origin_s = epoch_s - state.now_s
+
+    @property
+    def in_use(self) -> bool:
+        """A pool with no open work, and none but retired members, does not count toward the limit of pools."""
+        state = self.context.state
+        members = chain(state.workers.values(), state.verifiers.values())
+        return bool(state.units or state.held or state.cohorts.generations) or any(each.available for each in members)
 
     @property
     def trace(self) -> list[dict[str, Any]] | None:

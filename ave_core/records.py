@@ -9,6 +9,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+Features = dict[str, bool | float | str | None]
+
 RISK_BANDS = ("low", "medium", "high", "critical")
 
 
@@ -60,6 +62,7 @@ class UnitSpec(Struct, array_like=True, frozen=True, gc=False):
     novelty: float
     deadline_s: float | None
     human_checkpoint: bool
+    features: Features | None = None
 
 
 class Attempt(Struct, array_like=True, gc=False):
@@ -78,6 +81,10 @@ class Attempt(Struct, array_like=True, gc=False):
     """Attempts by the same family in the same class that were running when it began."""
     reserved: float = 0.0
     """Review cost set aside for its candidate."""
+    charged: float = 0.0
+    """To the compute budget."""
+    cost: float | None = None
+    """What it really cost, where its candidate says."""
 
 
 class Legacy(Struct, array_like=True, frozen=True, gc=False):
@@ -106,6 +113,12 @@ class Unit(Struct, array_like=True, gc=False):
     keep_until_s: float = 0.0
     legacy: Legacy | None = None
     """From candidates that came after their successors. Every successor in the unit takes it on."""
+    switched_s: float | None = None
+    """The `at` of its latest cancellation or reopening. One dated earlier is a repeat."""
+    cut_attempts: int = 0
+    cut_candidates: tuple[str, ...] = ()
+    """What its cancellation cut short, and a reopening gives back."""
+    reopened: bool = False
 
 
 class CandidateSpec(Struct, array_like=True, frozen=True, gc=False):
@@ -117,12 +130,27 @@ class CandidateSpec(Struct, array_like=True, frozen=True, gc=False):
     risk: float | None
     required_validators: tuple[str, ...]
     review_cost: float | None
+    features: Features | None = None
 
 
-class Run(Struct, array_like=True, frozen=True, order=True, gc=False):
+class Run(Struct, array_like=True, frozen=True, gc=False):
+    """What a verifier said in one run, of the `validators` that it names or else of the whole candidate."""
+
     number: int
-    verdict: Literal["accept", "reject", "error"]
+    verdict: Literal["accept", "reject", "error", "skipped", "scored"]
+    """`scored` is a score with no verdict."""
     validators: tuple[str, ...]
+    score: float | None = None
+    said_s: float | None = None
+    """A person's `at`."""
+
+
+class Ruling(Struct, array_like=True, frozen=True, gc=False):
+    """One person's latest `HumanDecision`."""
+
+    accepts: bool
+    reason: str | None
+    said_s: float | None
 
 
 class Vote(Struct, array_like=True, gc=False):
@@ -134,12 +162,20 @@ class Vote(Struct, array_like=True, gc=False):
     """Set while an answer is awaited, which holds one of the verifier's slots."""
     runs: list[Run] = []
     rejects: bool | None = None
-    """None until it has a verdict, and after an error."""
+    """None until it has a verdict, and after an error, a skip or a score alone."""
     passed: tuple[str, ...] = ()
+    """The validators that it satisfies, by a pass or by a permitted skip."""
     failed: tuple[str, ...] = ()
     asked_s: float = 0.0
     probed: bool = False
     blamed: bool = False
+    score: float | None = None
+    run: int = 1
+    """The latest that was asked for."""
+    charged: float = 0.0
+    """To the budget, for a run that has yet to report its real cost."""
+    cost: float | None = None
+    """What its runs really cost, where they said."""
 
 
 class Case(Struct, array_like=True, gc=False):
@@ -185,7 +221,52 @@ class Case(Struct, array_like=True, gc=False):
     belief: float | None = None
     """`p_defect` before recalibration, where the verdicts decided."""
     keep_until_s: float = 0.0
+    revision: int = 0
+    """How many recommendations it has had."""
+    basis: str = ""
+    """That of the latest."""
+    features: Features | None = None
+    """Its own, laid over its unit's."""
+    rulings: dict[str, Ruling] = {}
+    """By person, oldest first. The name is empty for a decision with no `by`."""
+    answers_escalation: bool = False
+    """A ruling came while it was escalated, so that label was collected for certain."""
+    audit_by_ruling: bool = False
+    """`audit_good` is a ruling that came while the audit was owed."""
+    audit_chance: float = 0.0
+    """The probability of the audit draw, whichever way it fell. Zero before any."""
+    alone: Literal["", "reject", "accept"] = ""
+    """What AVE has decided of it with no person. An accept stays, whatever is revised later: it may have merged."""
+    alone_before: Literal["", "reject", "accept"] = ""
+    """The same for earlier candidates with its digest."""
+    judged: bool = False
+    """A recommendation of it has been learned from."""
+    echo: bool = False
+    """Another candidate with its digest stands for it in the evidence."""
+    echo_of_defect: bool = False
+    successor: str | None = None
+    sent_s: float | None = None
+    """The `at` of the event that last made it the unit's head."""
 
 
 def known_bad(case: Case) -> bool:
     return case.probe or case.incident_good is False or case.audit_good is False
+
+
+def ruling_on(case: Case) -> bool | None:
+    """Whether people have decided to accept it. One objection outweighs any number of approvals."""
+    return all(ruling.accepts for ruling in case.rulings.values()) if case.rulings else None
+
+
+def upgraded(case: Case) -> Case:
+    """Fills in what follows from the older fields, in a record that releases 0.1 stored."""
+    if case.revision == 0:
+        case.revision = bool(case.escalation) + (case.status not in OPEN_CANDIDATE)
+        case.judged = case.status in (CandidateStatus.ACCEPTED, CandidateStatus.REJECTED)
+        if case.judged:
+            case.alone = "accept" if case.status is CandidateStatus.ACCEPTED else "reject"
+            case.audit_chance = case.audit_propensity or 0.0
+        for vote in case.votes.values():
+            if vote.rejects and vote.due_s is not None and vote.run == 1:
+                vote.run = vote.runs[-1].number + 1
+    return case

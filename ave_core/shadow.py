@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from ave_core.decide import routing
+from ave_core.decide.autonomy import audit_chance
 from ave_core.decide.danger import Assessment, assess
 from ave_core.decide.decisions import Step
 from ave_core.decide.situation import Situation
@@ -20,7 +21,7 @@ from ave_core.lifecycle.context import decode_case, decode_unit
 from ave_core.model.model import Model
 from ave_core.policy import Policy
 from ave_core.pool import Pool
-from ave_core.records import Case, Unit, known_bad
+from ave_core.records import Case, Unit
 
 
 @dataclass(frozen=True)
@@ -162,25 +163,21 @@ class Shadow:
             return
         if step.action in ("accept", "reject"):
             del self._followed[case.id]
-        audits = model.evidence.audits
+        logged_audit = audit_chance(case, step, situation, model)
         for number, (view, followed) in enumerate(zip(self._views, everyone, strict=True)):
-            there = view.situation(situation)
-            other = followed.step(case, replacing, there, view.model(model, case.task_class), view.without)
+            there, its_model = view.situation(situation), view.model(model, case.task_class)
+            other = followed.step(case, replacing, there, its_model, view.without)
             review = Review(
                 offset=self._pool.offset,
                 work_unit_id=case.spec.work_unit_id,
                 candidate_id=case.id,
                 p_defect=step.belief.p_defect,
-                steps=(_as_published(case, step), _as_published(case, other)),
+                steps=(step, other),
                 floors=(case.floor, followed.assessment.floor),
-                audit_rates=(audits.rate(situation.policy.audit_rate), audits.rate(there.policy.audit_rate)),
+                audit_rates=(logged_audit, audit_chance(case, other, there, its_model)),
                 draw=_verifier_draw(case, step, other, model),
             )
             self._hear(number, review)
-
-
-def _as_published(case: Case, step: Step) -> Step:
-    return Step("reject", ["it is known to be defective"]) if step.action == "accept" and known_bad(case) else step
 
 
 def _worker_chances(pick: routing.Pick | None) -> dict[str, float]:

@@ -1,8 +1,14 @@
 """Users' names, in order and on a terminal."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
+from unicodedata import category, normalize
 
 _NUMBER = re.compile(r"([0-9]+)")
+_NAMES_SHOWN = 8
+_SEPARATORS = ("Zs", "Pd", "Pc", "Cc", "Cf")
+"""The Unicode categories of spaces, hyphens, underscores and invisible characters."""
 
 
 def natural(name: str) -> tuple[list[str | int], str]:
@@ -13,3 +19,15 @@ def natural(name: str) -> tuple[list[str | int], str]:
 def printable(text: str) -> str:
     """Escapes what a terminal would obey rather than show."""
     return text if text.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names and a count of the rest, so that a sentence stays short."""
+    rest = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+
+
+@lru_cache(maxsize=32_768)
+def spelling(name: str) -> str:
+    """What `Atlas AI`, `atlas-ai` and `atlas_ai ` have in common."""
+    return "".join(char for char in normalize("NFKC", name).casefold() if category(char) not in _SEPARATORS)

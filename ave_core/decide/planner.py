@@ -7,6 +7,7 @@ one more would be needed or worth its price. Those still at work are supposed to
 import math
 
 from ave_core.decide.decisions import Step, VerifierDraw
+from ave_core.decide.rules import may_reject
 from ave_core.decide.situation import Situation
 from ave_core.decide.stopping import Check, worth_asking
 from ave_core.decide.tally import Tally
@@ -15,6 +16,7 @@ from ave_core.model.gate.audits import MEASURED_LABELS
 from ave_core.model.model import Model
 from ave_core.model.paths import slots_of
 from ave_core.records import Case
+from ave_core.text import listed
 
 # The price of a typical check, in false rejects. With a capacity, the shadow price scales the lower one.
 _UNLIMITED_PRICE = 0.02
@@ -35,6 +37,7 @@ class Planner:
         self.measured = panels.fit.labels >= MEASURED_LABELS and not panels.stale
         self.unspent = panels.usable_bits & ~(tally.spent | tally.barred)
         self.full = sum([1 << v.slot for v in panels.limited if not v.has_room()]) if panels.limited else 0
+        self.may_reject = may_reject(case, tally.rejecters, model)
         self.step = Step("ask")
         self.node, self.passed, self.missing = tally.node, tally.passed, tally.missing
         self.heard = len(tally.voters)
@@ -49,7 +52,7 @@ class Planner:
                     self._pick(verifier.slot, 1.0, "runs on every push")
         if self.missing and self.stages_left > 0:
             self._cover_validators()
-        if tally.dissent and not step.picks and (outcome := self._settled_by_dissent(*self._floor_gap())):
+        if self.may_reject and not step.picks and (outcome := self._settled_by_dissent(*self._floor_gap())):
             return Step("reject", [outcome])
         if self.stages_left > 0:
             self._fill_stage()
@@ -134,7 +137,7 @@ class Planner:
 
     def _floor_gap(self) -> tuple[int, int]:
         """How many more families must pass it, and how many still could."""
-        need = self.case.floor - self.passed.bit_count()
+        need = self.case.floor - self.tally.counted(self.passed)
         return (need, self._new_families(self.unspent | self._volunteers())[1]) if need > 0 else (0, 0)
 
     def _settled_by_dissent(self, need: int, reachable: int) -> str | None:
@@ -158,7 +161,7 @@ class Planner:
             return  # a failed validator would make every other check a waste
         optional = 0
         while optional < _MOST_OPTIONAL:
-            need = target - self.passed.bit_count()
+            need = target - self.tally.counted(self.passed)
             fresh, families = self._new_families(self.unspent) if need > 0 else (0, 0)
             if need > families:
                 fresh, families = self._new_families(self.unspent | self._volunteers())
@@ -194,10 +197,10 @@ class Planner:
         return bool(fresh & humans) and self._new_families(fresh & ~humans)[1] >= need
 
     def _may_give_up(self) -> bool:
-        """A candidate is never turned down unchecked, nor on an unmeasured prior against every verdict."""
+        """Only a candidate that a verifier has rejected is turned down before its floor is met."""
         if not self.model.on["evidence_quorum"] or not self.tally.voters or self.step.picks:
             return False
-        return bool(self.tally.dissent) or self.measured
+        return self.may_reject
 
     def _worth(self, eligible: int, need: int) -> bool:
         model, panels = self.model, self.panels
@@ -216,35 +219,35 @@ class Planner:
             passed |= group
         if need:
             need = min(need, (passed ^ self.passed).bit_count())
-        may_reject = bool(self.tally.dissent) or self.measured
         escape = panels.fit.recalibration.model_escape(self.escape)
-        return worth_asking(with_odds(self.case.prior, self.node.ratio), escape, need, checks, may_reject)
+        return worth_asking(
+            with_odds(self.case.prior, self.node.ratio), escape, need, checks, self.may_reject or self.measured
+        )
 
     def _conclude(self) -> Step:
         case, tally = self.case, self.tally
         p_defect = tally.p_defect
-        if self.model.on["evidence_quorum"] and self._may_give_up() and p_defect * self.escape > 1.0 - p_defect:
+        too_likely = self.model.on["evidence_quorum"] and p_defect * self.escape > 1.0 - p_defect
+        if too_likely and self.may_reject:
             return Step("reject", [weighed(p_defect, self.escape, "above")])
         if tally.missing:
-            return Step("escalate", [f"no verifier can now pass the required {', '.join(tally.missing)}"])
-        families = tally.passed.bit_count()
+            return Step("escalate", [f"no verifier can now pass the required {listed(tally.missing)}"])
+        families = tally.counted(tally.passed)
         if families < case.floor:
             gap = f"{families} of the {case.floor} families that {case.floor_reason} calls for passed it"
             if not self._floor_gap()[1]:
                 return Step("escalate", [f"{gap}, and no further independent verifier exists"])
-            if tally.dissent or self.stages_left > 0:
+            if self.may_reject:
                 return Step("reject", [f"{gap}, and at p_defect {p_defect:.3f} the rest are not worth asking"])
             return Step("escalate", [f"{gap}, and no stage or time is left"])
+        if too_likely and (self.measured or tally.dissent):
+            return Step("reject", [weighed(p_defect, self.escape, "above")])  # which the rules make an escalation
         if case.needs_human and not tally.human_passed:
             return Step("escalate", ["the verifiers passed it, and it needs a human checkpoint"])
         reasons = [f"{families} independent families passed it, for a floor of {case.floor} ({case.floor_reason})"]
         if self.model.on["evidence_quorum"] and p_defect * self.escape <= 1.0 - p_defect:
             reasons.append(weighed(p_defect, self.escape, "within"))
         return Step("accept", reasons)
-
-
-def veto(tally: Tally) -> Step:
-    return Step("reject", [f"{who} failed the required validator {name}" for name, who in tally.failed], basis="veto")
 
 
 def escape_cost(model: Model, case: Case) -> float:

@@ -1,7 +1,8 @@
 """A candidate's next step. The engine, the hooks, explain and what-if all ask here."""
 
+from ave_core.decide import rules
 from ave_core.decide.decisions import Belief, Step
-from ave_core.decide.planner import Planner, veto
+from ave_core.decide.planner import Planner
 from ave_core.decide.situation import Situation
 from ave_core.decide.tally import Tally
 from ave_core.model.model import Model
@@ -14,8 +15,8 @@ def next_step(case: Case, situation: Situation, model: Model, replacing: bool = 
     filling = replacing or bool(case.waits_on)
     same_stage = case.stage > 0 and (filling or bool(case.escalation))
     stage_under_way = bool(tally.pending) and case.stage > 0 and not filling
-    if tally.failed:
-        step = veto(tally)
+    if forced := rules.forced_step(case, model):
+        step = forced
     elif stage_under_way and not tally.dissent:
         step = Step("wait")
     else:
@@ -23,6 +24,7 @@ def next_step(case: Case, situation: Situation, model: Model, replacing: bool = 
         step = Planner(case, tally, situation, model, max(left, 1) if same_stage else left).plan()
         if step.action == "ask" and stage_under_way:
             step = Step("wait")
+        step = rules.permitted(case, step, tally.rejecters, model)
     if step.action == "wait" and tally.pending:  # the stage is still short of those who had no free slot
         step.waits_on = tuple([name for name in case.waits_on if not model.verifiers[name].has_room()])
     step.belief, step.same_stage = _belief(tally), same_stage
@@ -68,7 +70,7 @@ def _working(case: Case, tally: Tally, step: Step) -> dict[str, object]:
         "candidate_id": case.id,
         "stage": case.stage,
         "p_defect": tally.p_defect,
-        "families_passed": tally.passed.bit_count(),
+        "families_passed": tally.counted(tally.passed),
         "floor": case.floor,
         "missing_validators": list(tally.missing),
         "verifiers": verifiers,

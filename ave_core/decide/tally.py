@@ -1,5 +1,6 @@
 """Where a candidate stands: who has spoken, what counts toward its floor, and the belief that follows."""
 
+from ave_core.decide.rules import is_barred, unknown_authors
 from ave_core.exact import with_odds
 from ave_core.model.model import Model
 from ave_core.model.paths import Node
@@ -13,16 +14,18 @@ class Tally:
         "barred",
         "dissent",
         "dissenting",
-        "failed",
         "human_passed",
         "kin",
         "missing",
+        "model_families",
         "node",
         "p_defect",
         "panels",
         "passed",
         "pending",
+        "rejecters",
         "spent",
+        "strangers",
         "volunteers",
         "voters",
     )
@@ -42,8 +45,11 @@ class Tally:
         """Verifiers that passed it unasked."""
         self.human_passed = False
         self.missing = list(case.required_validators)
-        self.failed: list[tuple[str, str]] = []
-        """Required validators that rejected it, with who ran each."""
+        self.rejecters: list[str] = []
+        self.strangers = len(unknown_authors(case, model))
+        self.model_families = 0
+        for verifier in panels.verifiers if self.strangers else ():
+            self.model_families |= panels.overlap.group[verifier.slot] * (verifier.kind == "model")
         verifiers = model.verifiers
         for verifier_id, vote in case.votes.items():
             slot = verifiers[verifier_id].slot
@@ -56,8 +62,7 @@ class Tally:
             elif vote.rejects:
                 self.dissent += 1
                 self.dissenting |= panels.overlap.group[slot]
-                if case.required_validators:
-                    self.failed += [(name, verifier_id) for name in vote.failed if name in case.required_validators]
+                self.rejecters.append(verifier_id)
                 self._hear(slot, True)
             elif vote.rejects is not None:
                 independent = not bit & (self.barred | self.kin | panels.quarantined)
@@ -66,9 +71,13 @@ class Tally:
                 if vote.asked and independent:
                     self.passed |= panels.overlap.group[slot]
                     self.human_passed |= bool(bit & panels.human_bits)
-                if vote.asked and self.missing and not bit & self.barred:
-                    self.missing = [name for name in self.missing if name not in vote.passed]
+            if vote.passed and vote.asked and self.missing and not bit & self.barred:
+                self.missing = [name for name in self.missing if name not in vote.passed]
         self.p_defect = panels.fit.recalibration.p_defect(with_odds(case.prior, self.node.ratio))
+
+    def counted(self, families: int) -> int:
+        """How many of these count toward a floor. Any one model family may be an unknown author's."""
+        return families.bit_count() - min(self.strangers, (families & self.model_families).bit_count())
 
     def _hear(self, slot: int, rejects: bool) -> None:
         self.voters.append(slot)
@@ -80,14 +89,11 @@ def separation(model: Model, authors: tuple[str, ...]) -> tuple[int, int]:
     panels = model.panels
     found = panels.separation.get(authors)
     if found is None:
-        policy = model.policy
         workers = [model.workers[name] for name in authors if name in model.workers]
         families = {worker.family for worker in workers}
-        operators = {worker.operator for worker in workers if policy.separate_operators} - {None}
-        providers = {worker.provider for worker in workers if policy.separate_providers} - {None}
         barred = kin = 0
         for verifier in panels.verifiers:
-            if verifier.id in authors or verifier.operator in operators or verifier.provider in providers:
+            if is_barred(verifier, authors, model):
                 barred |= 1 << verifier.slot
             if verifier.family in families:
                 kin |= 1 << verifier.slot

@@ -105,3 +105,4 @@ class HumanDecision(Control):
     digest: Name | None = None
     by: Name | None = None
     reason: Reason | None = None
+    retracted: bool = Field(False, description="Withdraws this person's earlier decision.")

@@ -61,7 +61,7 @@ class VerificationPlan(Output):
 
 
 class Recommendation(Output):
-    """What to do with a candidate. `accept` and `reject` are final; `escalate` is followed by one of them."""
+    """What to do with a candidate. The one with the highest `revision` stands."""
 
     topic: ClassVar[str] = "recommendations"
 
@@ -81,6 +81,7 @@ class Recommendation(Output):
     reasons: list[str]
     revoked_workers: tuple[str, ...] = ()
     revoked_verifiers: tuple[str, ...] = ()
+    revision: int = Field(1, description="Counts this candidate's recommendations from 1. The latest stands.")
 
 
 class EvidenceStateDelta(Output):

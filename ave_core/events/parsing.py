@@ -4,14 +4,18 @@ import base64
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cache
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, reduce
+from operator import getitem
 from typing import Annotated, Any, Union
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from ave_core import limits
+from ave_core.errors import Refused
+from ave_core.events import envelopes
 from ave_core.events.base import DEFAULT_POOL, RESERVED_POOL, Input
 from ave_core.events.catalog import INPUTS
 
@@ -66,10 +70,47 @@ def parse_event(data: object, model: type[Input] | None = None) -> Input | Refus
         else:
             event = validator.validate_python(data)
     except ValidationError as error:
-        return Refusal(describe(error, skip=1 if model is None else 0), raw_bytes(data), pool_of(data))
+        return _second_reading(data, model, error)
     if event.pool == RESERVED_POOL:
         return Refusal(f"pool: {RESERVED_POOL} is reserved", raw_bytes(data))
     return event
+
+
+def _second_reading(data: object, model: type[Input] | None, error: ValidationError) -> Input | Refusal:
+    """Opens an envelope, and reads nulls and numeric ids as Avro and YAML do. Clean input never pays for this."""
+    skip = 1 if model is None else 0  # the union puts the event's type first in each path
+    try:
+        meant = (envelopes.opened(data) if model is None else None) or _repaired(data, error, skip)
+    except Refused as why:
+        return Refusal(str(why), raw_bytes(data), pool_of(data))
+    if meant is None:
+        return Refusal(describe(error, skip), raw_bytes(data), pool_of(data))
+    event = parse_event(raw_bytes(meant), model)  # each reading leaves less to open or repair, so this ends
+    return replace(event, raw=raw_bytes(data)) if isinstance(event, Refusal) else event
+
+
+def _repaired(data: object, error: ValidationError, skip: int) -> Any:
+    """The fields without their refused nulls, and with whole numbers as text where text belongs. None if none are."""
+    repairs = [
+        problem
+        for problem in error.errors(include_url=False, include_context=False)
+        if len(problem["loc"]) > skip and problem["type"] != "extra_forbidden"
+        if problem["input"] is None or (problem["type"] == "string_type" and type(problem["input"]) is int)
+    ]
+    if not repairs:
+        return None
+    repaired = False
+    with suppress(ValueError, LookupError, TypeError):
+        fields = from_json(raw_bytes(data))
+        for problem in repairs:
+            *path, last = problem["loc"][skip:]
+            holder = reduce(getitem, path, fields)
+            if problem["input"] is not None:
+                holder[last], repaired = str(problem["input"]), True
+            elif isinstance(holder, dict):
+                del holder[last]
+                repaired = True
+    return fields if repaired else None
 
 
 def pool_of(data: object) -> str:
@@ -81,7 +122,9 @@ def pool_of(data: object) -> str:
             return RESERVED_POOL
     if not isinstance(data, Mapping):
         return RESERVED_POOL
-    pool = data.get("pool", DEFAULT_POOL)
+    fields: Any = envelopes.without_envelope(data)
+    pool = fields.get("pool")
+    pool = DEFAULT_POOL if pool is None else str(pool) if type(pool) is int else pool
     readable = isinstance(pool, str) and 0 < len(pool) <= limits.NAME_CHARS
     return pool if readable and pool.encode(errors="replace").decode() == pool else RESERVED_POOL
 

@@ -60,6 +60,7 @@ class Candidate(Input):
     review_cost: Amount | None = None
     features: Features | None = Field(None, description="Laid over those of its unit.")
     cost: Amount | None = Field(None, description="What the attempt really cost.")
+    by: Name | None = Field(None, description="The worker that sent it, which may supersede only its own candidates.")
 
 
 class AttemptEnded(Input):

@@ -1,123 +1,125 @@
-"""What workers and producers report about an attempt: a candidate, a successor, an early end, a cancellation."""
+"""What workers report about an attempt: a candidate, a successor, a return to an earlier one, or an early end."""
 
-from operator import itemgetter
+from msgspec.structs import replace
 
 from ave_core import limits
-from ave_core.decide.danger import assess
 from ave_core.errors import Refused
 from ave_core.events.control import HumanDecision
-from ave_core.events.work import AttemptEnded, Cancel, Candidate, Outcome, VerificationResult
-from ave_core.lifecycle import early, review, truth, units, verdicts
+from ave_core.events.work import AttemptEnded, Candidate, Outcome, VerificationResult
+from ave_core.fleet import VerifierState
+from ave_core.lifecycle import (
+    checks,
+    digests,
+    early,
+    lineage,
+    review,
+    revisions,
+    rulings,
+    spending,
+    truth,
+    units,
+    verdicts,
+)
 from ave_core.lifecycle.attempts import end_attempt, revoke_attempts, unadvised_attempt
-from ave_core.lifecycle.context import Context, pack_meta
+from ave_core.lifecycle.context import Context, is_earlier, time_of
+from ave_core.lifecycle.recommendations import Revoked
 from ave_core.lifecycle.states import UnitMove
 from ave_core.model import learning
-from ave_core.records import OPEN_CANDIDATE, Attempt, CandidateSpec, Case, Legacy, Unit, UnitStatus
-
-_spec_fields = itemgetter(*CandidateSpec.__struct_fields__)
-
-
-def spec_of(event: Candidate) -> CandidateSpec:
-    return CandidateSpec(*_spec_fields(event.__dict__))
-
-
-def case_of(ctx: Context, event: Candidate, unit: Unit, attempt: Attempt, earlier: Case | None) -> Case:
-    """A new case. Risk and validators can only rise, from the unit's and from those of the candidate it replaces."""
-    base = unit.spec if earlier is None else earlier
-    validators = base.required_validators
-    if event.required_validators or len(validators) > 1:
-        validators = tuple(dict.fromkeys((*validators, *event.required_validators)))
-    case = Case(
-        event.candidate_id,
-        spec_of(event),
-        unit.meta if event.meta is None else pack_meta(event),
-        attempt,
-        (event.worker_id,) if earlier is None else tuple(dict.fromkeys((*earlier.authors, event.worker_id))),
-        unit.spec.task_class,
-        max(base.risk, event.risk or 0.0),
-        unit.spec.review_cost if event.review_cost is None else event.review_cost,
-        validators,
-        ctx.state.now_s,
-        unit.due_s,
-    )
-    _inherit(case, unit.legacy)
-    return case
-
-
-def _assess(ctx: Context, case: Case, unit: Unit) -> None:
-    assessment = assess(case, unit.spec, ctx.model)
-    assessment.apply_to(case)
-    case.p_defect = case.prior
-    if ctx.observer is not None:
-        ctx.observer.assessed(case, unit, assessment, ctx.model)
-
-
-def _joined(one: Case | Legacy, other: Case | Legacy) -> Legacy:
-    return Legacy(
-        max(one.risk, other.risk),
-        tuple(dict.fromkeys(one.required_validators + other.required_validators)),
-        tuple(dict.fromkeys(one.authors + other.authors)),
-    )
-
-
-def _inherit(case: Case, legacy: Legacy | None) -> bool:
-    """Raises a successor's risk, validators and authors to include the legacy. True if any rose."""
-    if legacy is None or case.spec.supersedes is None or (raised := _joined(case, legacy)) == _joined(case, case):
-        return False
-    case.risk, case.required_validators, case.authors = raised.risk, raised.required_validators, raised.authors
-    return True
-
-
-def _hand_down(ctx: Context, unit: Unit, late: Case) -> None:
-    """Gives open successors what they would have had if their predecessor had come first."""
-    unit.legacy = _joined(unit.legacy or late, late)
-    for name in list(unit.open_candidates):
-        heir = ctx.state.cases.get(name)
-        if heir is not None and heir is not late and _inherit(heir, unit.legacy):
-            before = heir.floor, heir.floor_reason, heir.danger, heir.needs_human
-            _assess(ctx, heir, unit)
-            if heir.floor < before[0]:
-                heir.floor, heir.floor_reason = before[:2]
-            heir.danger, heir.needs_human = max(heir.danger, before[2]), heir.needs_human or before[3]
-            review.review(ctx, heir, replacing=True)
+from ave_core.records import OPEN_CANDIDATE, Attempt, CandidateStatus, Case, Legacy, Unit, UnitStatus
 
 
 def on_candidate(ctx: Context, event: Candidate) -> None:
-    state, name = ctx.state, event.candidate_id
-    if (known := ctx.find_case(name)) is not None:
-        if known.spec != spec_of(event):
-            raise Refused(f"candidate_id: {name} already names other content; send a new id with `supersedes`")
-        return ctx.repeat(name, event)
+    name = event.candidate_id
     if event.supersedes == name:
         raise Refused("supersedes: a candidate cannot supersede itself")
+    known = lineage.namesake(ctx, event)
     unit = ctx.find_unit(event.work_unit_id)
-    if unit is None:
-        return early.hold(ctx, event, "work unit", event.work_unit_id)
+    if unit is None or unit.status is UnitStatus.CANCELLED:
+        if known is not None and known.spec.supersedes == event.supersedes:
+            return ctx.repeat(name, event)
+        return early.hold(ctx, event, "work unit" if unit is None else "reopening of work unit", event.work_unit_id)
     earlier = None if event.supersedes is None else ctx.find_case(event.supersedes)
     if earlier is not None and earlier.spec.work_unit_id != unit.id:
         raise Refused(f"supersedes: {earlier.id} belongs to work unit {earlier.spec.work_unit_id}")
+    if earlier is not None and event.by not in (None, earlier.spec.worker_id):
+        raise Refused(f"supersedes: {earlier.id} is another worker's candidate")
+    if known is None:
+        _admit(ctx, event, unit, earlier)
+    else:
+        _send_again(ctx, event, known, unit, earlier)
+
+
+def _admit(ctx: Context, event: Candidate, unit: Unit, earlier: Case | None) -> None:
+    state, name = ctx.state, event.candidate_id
     if len(state.cases) >= limits.OPEN_CANDIDATES:
         raise Refused(f"the limit of {limits.OPEN_CANDIDATES} open candidates is reached")
+    twins = digests.find_twins(ctx, unit.id, event.digest, earlier)
+    demands = lineage.demands_on(event, unit, twins if earlier is None else [earlier, *twins])
+    successor = _early_successor(ctx, event)
+    legacy = None if successor is None else lineage.joined(unit.legacy or demands, demands)
+    heirs = [] if legacy is None else _heirs(ctx, unit, legacy)
+
     units.move(ctx, unit, UnitMove.CANDIDATE)
-    attempt, revoked = _attempt_behind(ctx, event, unit, earlier)
-    case = state.cases[name] = case_of(ctx, event, unit, attempt, earlier)
-    _assess(ctx, case, unit)
+    attempt, revoked_workers = _attempt_behind(ctx, event, unit, earlier)
+    case = state.cases[name] = lineage.case_of(ctx, event, unit, attempt, demands)
     case.probe = ctx.marked("probe", name) is not None
+    lineage.assess_case(ctx, case, unit)
     unit.open_candidates.append(name)
     units.store(ctx, unit)
     ctx.count("candidates")
-    if event.supersedes is not None:
-        _supersede(ctx, unit, event.supersedes, earlier, name)
-    if (successor := ctx.marked("superseded", f"{len(unit.id)} {unit.id} {name}")) is not None:
-        _hand_down(ctx, unit, case)
+    if event.cost is not None:
+        spending.correct_attempt(ctx, attempt, state.workers.get(event.worker_id), event.cost)
+        learning.attempt_paid(ctx.model, case, unit, event.cost)
+    if earlier is not None:
+        _supersede(ctx, unit, earlier, name)
+    elif event.supersedes is not None:
+        ctx.mark(_superseded_by(event.by), f"{len(unit.id)} {unit.id} {event.supersedes}", name)
+    digests.join(ctx, case, twins)
+    if legacy is not None:
+        unit.legacy = legacy
+    for heir, raised in heirs:
+        if heir.status in OPEN_CANDIDATE and lineage.raise_to(ctx, heir, unit, raised):
+            review.review(ctx, heir, replacing=True)
+
+    if case.votes and successor is None:
+        checks.resume(ctx, case)
     if state.held:
-        _apply_early_events(ctx, case, revoked)
-    if case.status not in OPEN_CANDIDATE:
-        return
-    if successor is not None:
-        review.withdraw(ctx, case, "superseded", f"superseded by {successor}", revoked)
+        _apply_early_events(ctx, case)
+    if successor is None:
+        review.review(ctx, case, revoked=Revoked(revoked_workers))
     else:
-        review.review(ctx, case, revoked_workers=revoked)
+        case.successor = successor
+        review.withdraw(ctx, case, "superseded", f"superseded by {successor}", Revoked(revoked_workers))
+
+
+def _send_again(ctx: Context, event: Candidate, case: Case, unit: Unit, head: Case | None) -> None:
+    """A known candidate returns if it now supersedes the head, or if it was given up on. Otherwise it is a repeat."""
+    if event.supersedes not in (None, case.spec.supersedes) and head is None:
+        return early.hold(ctx, event, "candidate", event.supersedes or "")
+    replaces_head = head is not None and head.successor is None and not is_earlier(time_of(event), head.sent_s)
+    if head is not None and replaces_head and (case.successor is not None or event.supersedes != case.spec.supersedes):
+        return _return_to(ctx, event, case, unit, head)
+    given_up = case.status is CandidateStatus.WITHDRAWN and (case.basis == "timeout" or unit.reopened)
+    if given_up and case.successor is None:
+        return revisions.reopen(ctx, case, unit, "it was sent again")
+    ctx.repeat(case.id, event)
+
+
+def _return_to(ctx: Context, event: Candidate, case: Case, unit: Unit, head: Case) -> None:
+    demands = lineage.joined(case, head)
+    units.move(ctx, unit, UnitMove.CANDIDATE)
+    was_open = case.status in OPEN_CANDIDATE
+    if not was_open:
+        unit.open_candidates.append(case.id)  # so that no retry is routed in between
+    units.store(ctx, unit)
+    _supersede(ctx, unit, head, case.id)
+    case.spec, case.sent_s = replace(case.spec, supersedes=head.id), time_of(event)
+    lineage.raise_to(ctx, case, unit, demands)
+    if was_open:
+        review.review(ctx, case, replacing=True)
+    else:
+        unit.open_candidates.remove(case.id)
+        revisions.reopen(ctx, case, unit, "it is the head again")
 
 
 def _attempt_behind(
@@ -139,18 +141,33 @@ def _attempt_behind(
     return unadvised_attempt(ctx, unit, worker_id), revoked
 
 
-def _supersede(ctx: Context, unit: Unit, earlier_id: str, earlier: Case | None, name: str) -> None:
-    if earlier is None:
-        ctx.mark("superseded", f"{len(unit.id)} {unit.id} {earlier_id}", name)
-    elif earlier.status in OPEN_CANDIDATE:
-        review.withdraw(ctx, earlier, "superseded", f"superseded by {name}")
-    elif earlier_id in unit.accepted:
-        unit.accepted.remove(earlier_id)
-        if not unit.accepted:
-            units.move(ctx, unit, UnitMove.REOPEN)
+def _supersede(ctx: Context, unit: Unit, earlier: Case, successor: str) -> None:
+    """An open predecessor is withdrawn. A settled one keeps its recommendation, which is for its own digest."""
+    earlier.successor = successor
+    if earlier.status in OPEN_CANDIDATE:
+        review.withdraw(ctx, earlier, "superseded", f"superseded by {successor}")
+    else:
+        units.lose_accepted(ctx, unit, earlier.id)
+        ctx.shelve(earlier)
 
 
-def _apply_early_events(ctx: Context, case: Case, revoked: tuple[str, ...]) -> None:
+def _superseded_by(sender: str | None) -> str:
+    """The kind of mark that a successor leaves for a predecessor that has yet to come."""
+    return "superseded" if sender is None else f"superseded-by {len(sender)} {sender}"
+
+
+def _early_successor(ctx: Context, event: Candidate) -> str | None:
+    subject = f"{len(event.work_unit_id)} {event.work_unit_id} {event.candidate_id}"
+    return ctx.marked(_superseded_by(None), subject) or ctx.marked(_superseded_by(event.worker_id), subject)
+
+
+def _heirs(ctx: Context, unit: Unit, legacy: Legacy) -> list[tuple[Case, Legacy]]:
+    """The open successors, each with what it would have had if its predecessor had come first."""
+    cases = [ctx.state.cases[name] for name in unit.open_candidates]
+    return [(case, lineage.joined(case, legacy)) for case in cases if case.spec.supersedes is not None]
+
+
+def _apply_early_events(ctx: Context, case: Case) -> None:
     """Automatic checks and every objection come before the first plan, which might otherwise accept at once.
 
     The other early events follow it, so that a verdict counts if that plan asks for it.
@@ -158,20 +175,21 @@ def _apply_early_events(ctx: Context, case: Case, revoked: tuple[str, ...]) -> N
     for event, source in early.take(ctx, "candidate", case.id):
         verifier = ctx.state.verifiers.get(event.verifier_id) if isinstance(event, VerificationResult) else None
         try:
-            if case.status not in OPEN_CANDIDATE:
-                ctx.released.append((event, source))
-            elif (
-                isinstance(event, VerificationResult) and verifier and (verifier.automatic or event.verdict == "reject")
-            ):
-                verdicts.record(ctx, case, verifier, event)
-            elif isinstance(event, HumanDecision) and event.action == "reject":
-                review.on_human_decision(ctx, event, revoked)
+            if isinstance(event, VerificationResult) and verifier and _comes_first(event, verifier):
+                verdicts.on_result(ctx, event, arriving=case)
+            elif isinstance(event, HumanDecision) and (event.action == "reject" or case.rulings):
+                rulings.on_human_decision(ctx, event, arriving=case)
             elif isinstance(event, Outcome):
-                truth.on_outcome(ctx, event)
+                truth.record_outcome(ctx, case, event)
             else:
                 ctx.released.append((event, source))
         except Refused as refusal:
             early.refuse(ctx, event, refusal, source)
+
+
+def _comes_first(event: VerificationResult, verifier: VerifierState) -> bool:
+    """A person's verdicts all do, since their order matters."""
+    return verifier.automatic or verifier.kind == "human" or event.verdict == "reject"
 
 
 def on_attempt_ended(ctx: Context, event: AttemptEnded) -> None:
@@ -188,19 +206,6 @@ def on_attempt_ended(ctx: Context, event: AttemptEnded) -> None:
         ctx.delta(
             "outcome", unit.id, *learning.gave_up(ctx.model, unit, attempt), f"{event.worker_id} gave up", event.meta
         )
-        unit.failed_workers.append(event.worker_id)
+        units.remember(unit.failed_workers, event.worker_id)
     what = "gave up" if event.reason == "gave_up" else "was stopped by its infrastructure"
     units.advance(ctx, unit, f"{event.worker_id} {what}", revoked)
-
-
-def on_cancel(ctx: Context, event: Cancel) -> None:
-    unit = ctx.find_unit(event.work_unit_id)
-    if unit is None:
-        return early.hold(ctx, event, "work unit", event.work_unit_id)
-    if unit.status is UnitStatus.CANCELLED:
-        return ctx.repeat(unit.id, event)
-    if unit.status is UnitStatus.SOLVED and not unit.open_candidates:
-        raise Refused(f"work unit {unit.id} is solved, so there is nothing to cancel")
-    units.expire(ctx, unit, "cancelled", "cancelled")
-    for candidate_id in list(unit.open_candidates):
-        review.withdraw(ctx, ctx.state.cases[candidate_id], "cancelled", "its work unit was cancelled")

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from ave_core.fleet import TIMEOUT_S, WorkerState
 from ave_core.lifecycle.context import Context
+from ave_core.lifecycle.spending import claim
 from ave_core.records import Attempt, Unit
 
 
@@ -11,24 +12,26 @@ def begin_attempt(ctx: Context, unit: Unit, worker: WorkerState, propensity: flo
     state, spec, family = ctx.state, unit.spec, worker.family
     crowds = state.running_by_niche.setdefault(spec.task_class, {})
     crowd = crowds.get(family, 0)
-    reserved = ctx.model.expected_review(spec.review_cost)
+    reserved = claim(ctx, state.review, ctx.model.expected_review(spec.review_cost), ctx.model.usual_check_cost)
+    charged = claim(ctx, state.compute, ctx.model.attempt_cost(unit, worker), worker.cost)
     unit.attempts_used += 1
     unit.lapsed.pop(worker.id, None)
     unit.running[worker.id] = Attempt(
-        worker.id,
-        unit.attempts_used,
-        worker.epoch,
-        worker.version,
-        family,
-        len(unit.failed_workers),
-        state.now_s,
-        propensity,
-        ctx.wall_s + (worker.timeout_s or TIMEOUT_S),
-        crowd,
-        reserved,
+        worker_id=worker.id,
+        number=unit.attempts_used,
+        epoch=worker.epoch,
+        version=worker.version,
+        family=family,
+        depth=len(unit.failed_workers),
+        started_s=state.now_s,
+        propensity=propensity,
+        expires_s=ctx.wall_s + (worker.timeout_s or TIMEOUT_S),
+        crowd=crowd,
+        reserved=reserved,
+        charged=charged,
     )
     state.review.spent += reserved
-    state.compute.spent += spec.compute_cost * worker.cost
+    state.compute.spent += charged
     state.running += 1
     crowds[family] = crowd + 1
     state.running_by_family[family] = state.running_by_family.get(family, 0) + 1

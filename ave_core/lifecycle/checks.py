@@ -2,31 +2,58 @@
 
 from typing import Any
 
+from ave_core.decide import rules
 from ave_core.events.outputs import VerificationPlan
 from ave_core.fleet import VerifierState
+from ave_core.lifecycle import votes
 from ave_core.lifecycle.context import Context, echo_meta
+from ave_core.lifecycle.spending import charge_check
+from ave_core.model import learning
 from ave_core.records import Case, Vote
 
 
 def begin_check(ctx: Context, case: Case, verifier: VerifierState, vote: Vote) -> None:
+    await_check(ctx, verifier, vote)
+    charge_check(ctx, case, verifier, vote)
+
+
+def await_check(ctx: Context, verifier: VerifierState, vote: Vote) -> None:
     vote.asked, vote.asked_s = True, ctx.wall_s
     vote.due_s = vote.asked_s + verifier.patience_s()
     verifier.busy += 1
-    charge(ctx, case, verifier)
 
 
-def charge(ctx: Context, case: Case, verifier: VerifierState) -> None:
-    """Pays for one run, first from what was reserved when the unit was routed."""
-    state, cost = ctx.state, case.review_cost * verifier.cost
-    verifier.checks += 1
-    state.verifier_shares[verifier.family] = state.verifier_shares.get(verifier.family, 0.0) + 1.0
-    if verifier.kind == "human":
-        state.human.spent += cost
+def follow_up(ctx: Context, case: Case, verifier: VerifierState, vote: Vote) -> None:
+    """After a result on an open candidate: waits for the run's other legs, or ends the check and perhaps reruns it."""
+    next_run = vote.runs[-1].number + 1
+    may_rerun = bool(vote.rejects) and next_run <= verifier.max_runs and rules.may_rerun(case, verifier, ctx.model)
+    outstanding = vote.asked and votes.has_legs_outstanding(vote, verifier, case.required_validators)
+    if outstanding and not (may_rerun and votes.is_red_in_asked_run(vote)):
+        if vote.due_s is None:
+            await_check(ctx, verifier, vote)
         return
-    prepaid = cost if cost < case.attempt.reserved else case.attempt.reserved
-    case.attempt.reserved -= prepaid
-    case.review_spent += cost
-    state.review.spent += cost - prepaid
+    if vote.due_s is not None:
+        end_check(ctx, verifier, vote)
+        learning.answered(ctx.model, verifier, vote, ctx.state.now_s)
+    if may_rerun:
+        verifier.reruns += vote.run == 1
+        vote.run = next_run
+        begin_check(ctx, case, verifier, vote)
+        reason = (
+            f"{verifier.id} rejected it, and may flake (about {verifier.flake_rate():.0%} of its rejections do): "
+            f"run {next_run} of {verifier.max_runs}"
+        )
+        announce(ctx, case, [(verifier, 1.0)], [reason], run=next_run)
+
+
+def resume(ctx: Context, case: Case, ask_again: bool = True) -> None:
+    """Takes up the checks of a candidate that comes with votes. Those who never answered may be asked again."""
+    if ask_again:
+        case.votes = {name: vote for name, vote in case.votes.items() if vote.runs}
+    for name, vote in case.votes.items():
+        if vote.runs and vote.due_s is None:
+            vote.run = min(vote.run, vote.runs[-1].number)
+            follow_up(ctx, case, ctx.state.verifiers[name], vote)
 
 
 def end_check(ctx: Context, verifier: VerifierState, vote: Vote) -> None:
@@ -70,7 +97,7 @@ def announce(
     for verifier, propensity in picks:
         names.append(verifier.id)
         propensities.append(propensity)
-        if verifier.automatic:
+        if verifier.automatic and run == 1:  # nothing reruns by itself
             automatic.append(verifier.id)
     fields: dict[str, Any] = {
         "candidate_id": case.id,

@@ -13,10 +13,11 @@ from ave_core.events.base import Input, Output
 from ave_core.events.outputs import DeltaKind, EvidenceStateDelta
 from ave_core.history import History
 from ave_core.lifecycle.observer import Observer
+from ave_core.lifecycle.precedent import Precedent
 from ave_core.lifecycle.state import PoolState
 from ave_core.model import learning
 from ave_core.model.model import Model
-from ave_core.records import Case, Unit
+from ave_core.records import Case, Unit, upgraded
 from ave_core.timers import Timers
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -33,6 +34,8 @@ class Context:
         self.timers = Timers(state.timers)
         self.outputs: list[Output] = []
         self.observer: Observer | None = None
+        self.precedent: Precedent | None = None
+        """Set while an input that another engine version decided is applied again."""
         self.source: str | None = None
         self.lag_s = 0.0
         """How far the clock trails the wall while a backlog is worked off. Nobody hears of advice any sooner."""
@@ -123,7 +126,7 @@ class Context:
     def find_case(self, candidate_id: str) -> Case | None:
         case = self.state.cases.get(candidate_id)
         if case is None and (data := self.history.get("c" + candidate_id)) is not None:
-            case = decode_case(data)
+            case = upgraded(decode_case(data))
             return case if case.keep_until_s >= self.state.now_s else None
         return case
 
@@ -154,3 +157,12 @@ def echo_meta(fields: dict[str, Any], packed: bytes | None) -> dict[str, Any]:
     if packed is not None:
         fields["meta"] = from_json(packed)
     return fields
+
+
+def time_of(event: Input) -> float | None:
+    return None if event.at is None else event.at.timestamp()
+
+
+def is_earlier(one_s: float | None, other_s: float | None) -> bool:
+    """Whether two events' own dates show that the first was sent before the second."""
+    return one_s is not None and other_s is not None and one_s < other_s

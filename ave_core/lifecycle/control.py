@@ -6,11 +6,12 @@ from ave_core import limits
 from ave_core.errors import Refused
 from ave_core.events.base import Input
 from ave_core.events.control import Member, PolicyUpdate, Verifier, Worker
-from ave_core.fleet import MemberState, VerifierState, WorkerState
-from ave_core.lifecycle import early, review, truth, units
+from ave_core.fleet import GROUPINGS, TIMEOUT_S, MemberState, VerifierState, WorkerState, share_spellings
+from ave_core.lifecycle import early, review, truth, units, waits
 from ave_core.lifecycle.context import Context
 from ave_core.model import learning
 from ave_core.policy import Policy, switches
+from ave_core.text import spelling
 
 _NOT_SETTINGS = frozenset({*Input.model_fields, "worker_id", "verifier_id", "seed", "mechanisms"})
 _NULL_IS_UNLIMITED = frozenset({"capacity", "review_capacity", "compute_capacity", "human_capacity"})
@@ -22,9 +23,15 @@ def changes(event: Input, current: object) -> dict[str, Any]:
     for name in type(event).model_fields:
         if name in event.model_fields_set and name not in _NOT_SETTINGS:
             value = getattr(event, name)
-            if (value is not None or name in _NULL_IS_UNLIMITED) and value != getattr(current, name):
+            if (value is not None or name in _NULL_IS_UNLIMITED) and not _same(name, value, getattr(current, name)):
                 found[name] = dict(value) if isinstance(value, dict) else value
     return found
+
+
+def _same(field: str, value: object, current: object) -> bool:
+    if field in GROUPINGS and isinstance(value, str) and isinstance(current, str):
+        return spelling(value) == spelling(current)
+    return value == current
 
 
 def policy_changes(event: PolicyUpdate, policy: Policy) -> dict[str, Any]:
@@ -56,6 +63,7 @@ def on_policy(ctx: Context, event: PolicyUpdate) -> None:
     ctx.policy_changed()
     reason = "policy updated" if event.seed is None else "policy updated, with a seed"
     ctx.delta("policy", state.name, old, new, reason, event.meta)
+    waits.policy_changed(ctx, old)
     units.shed(ctx)
     review.reconsider(ctx)
     ctx.may_route = True
@@ -72,10 +80,15 @@ def _register(event: Member, name: str, count: int, limit: int) -> dict[str, Any
 def _update(ctx: Context, member: MemberState, event: Member, known: bool) -> tuple[dict[str, Any], bool]:
     """Applies the event. Returns what changed, and whether something else now stands behind the id."""
     new = changes(event, member)
+    if event.cost is not None and not member.cost_stated:
+        member.cost_stated, new["cost"] = True, event.cost
     if known and not new:
         ctx.note(member.id, "nothing changed", event)
         return new, False
     old = _apply(member, new)
+    if not known or not new.keys().isdisjoint(GROUPINGS):
+        others = (*ctx.state.workers.values(), *ctx.state.verifiers.values())
+        share_spellings([*(other for other in others if other is not member), member])
     renewed = known and ("version" in new or "family" in new)
     member.epoch += renewed
     reason = "a new version: its evidence shrinks toward the prior" if renewed else "updated" if known else "registered"
@@ -90,15 +103,35 @@ def on_worker(ctx: Context, event: Worker) -> None:
     state, name = ctx.state, event.worker_id
     known = name in state.workers
     if not known:
-        state.workers[name] = WorkerState(**_register(event, name, len(state.workers), limits.WORKERS))
+        _seat_worker(ctx, event)
     worker = state.workers[name]
+    patience_s = worker.timeout_s or TIMEOUT_S
     new, renewed = _update(ctx, worker, event, known)
     if known and not new:
         return
     ctx.model.worker_changed(worker, renewed=renewed, priors=not known or "skills" in new or "cost" in new)
+    if known and "timeout_s" in new:
+        waits.attempts_extended(ctx, name, (worker.timeout_s or TIMEOUT_S) - patience_s)
+    if not known:
+        review.reconsider(ctx, author=name)
     if not known or "capabilities" in new or "max_risk" in new:
         units.reconsider(ctx, narrowed=known or len(state.workers) == 1)
     ctx.may_route = True
+
+
+def _seat_worker(ctx: Context, event: Worker) -> None:
+    """At the limit, a newcomer takes the slot of a retired worker, whose record is forgotten."""
+    workers, name = ctx.state.workers, event.worker_id
+    retired = None
+    if len(workers) >= limits.WORKERS:
+        retired = next((worker for worker in workers.values() if not worker.available and not worker.busy), None)
+    slot = len(workers) if retired is None else retired.slot
+    workers[name] = WorkerState(**_register(event, name, slot, limits.WORKERS))
+    if retired is not None:
+        ctx.model.worker_removed(workers.pop(retired.id))
+        in_order = sorted(workers.items(), key=lambda item: item[1].slot)
+        workers.clear()
+        workers.update(in_order)
 
 
 def on_verifier(ctx: Context, event: Verifier) -> None:
@@ -106,12 +139,14 @@ def on_verifier(ctx: Context, event: Verifier) -> None:
     known = name in state.verifiers
     if not known:
         state.verifiers[name] = VerifierState(**_register(event, name, len(state.verifiers), limits.VERIFIERS))
+    patience_s = state.verifiers[name].patience_s()
     new, renewed = _update(ctx, state.verifiers[name], event, known)
     if known and not new:
         return
     if renewed or not known:
         ctx.timers.clear("q" + name)
     ctx.model.verifier_changed(state.verifiers[name], fresh=renewed or not known)
+    waits.checks_extended(ctx, name, state.verifiers[name].patience_s() - patience_s)
     if not known:
         truth.apply_kept_probes(ctx, name)
     review.reconsider(ctx)

@@ -10,7 +10,7 @@ from ave_core.events.parsing import Refusal, parse_event, raw_bytes
 from ave_core.lifecycle.context import Context
 from ave_core.lifecycle.state import Held
 
-Parent = Literal["work unit", "candidate", "verifier"]
+Parent = Literal["work unit", "reopening of work unit", "candidate", "verifier"]
 
 
 def hold(ctx: Context, event: Input, parent: Parent, parent_id: str) -> None:

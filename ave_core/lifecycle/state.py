@@ -8,12 +8,12 @@ from msgspec import Struct, field
 
 from ave_core.cohorts.fold import CohortState
 from ave_core.errors import AveError
-from ave_core.fleet import VerifierState, WorkerState
+from ave_core.fleet import VerifierState, WorkerState, share_spellings
 from ave_core.lifecycle.backlog import Backlog
 from ave_core.model.evidence import Evidence, from_format_1
 from ave_core.policy import Policy
 from ave_core.prices import Resource
-from ave_core.records import Case, Unit
+from ave_core.records import Case, Unit, upgraded
 
 SNAPSHOT_FORMAT = 2
 
@@ -80,14 +80,23 @@ def load(data: bytes) -> PoolState:
         envelope = msgspec.msgpack.decode(data, type=_Envelope)
         if not 1 <= envelope.format <= SNAPSHOT_FORMAT:
             raise AveError(f"the checkpoint has format {envelope.format}; this release reads up to {SNAPSHOT_FORMAT}")
-        current = _upgraded(envelope.state) if envelope.format == 1 else envelope.state
-        return msgspec.msgpack.decode(current, type=PoolState, dec_hook=_array_in)
+        if envelope.format == 1:
+            return _from_format_1(envelope.state)
+        return msgspec.msgpack.decode(envelope.state, type=PoolState, dec_hook=_array_in)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise AveError(f"the checkpoint is damaged: {error}") from error
 
 
-def _upgraded(data: msgspec.Raw) -> bytes:
-    """A state of format 1, which releases 0.1 wrote, in today's."""
-    state = msgspec.msgpack.decode(data)
-    state["evidence"] = from_format_1(state)
-    return msgspec.msgpack.encode(state, enc_hook=_array_out)
+def _from_format_1(data: msgspec.Raw) -> PoolState:
+    """A state that releases 0.1 wrote."""
+    fields = msgspec.msgpack.decode(data)
+    fields["evidence"] = from_format_1(fields)
+    current = msgspec.msgpack.encode(fields, enc_hook=_array_out)
+    state = msgspec.msgpack.decode(current, type=PoolState, dec_hook=_array_in)
+    members = [*state.workers.values(), *state.verifiers.values()]
+    share_spellings(members)
+    for member in members:
+        member.cost_stated = member.cost != 1.0
+    for case in state.cases.values():
+        upgraded(case)
+    return state

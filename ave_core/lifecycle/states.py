@@ -16,19 +16,19 @@ class UnitMove(StrEnum):
     PARK = "a want of able workers"
     CANDIDATE = "a candidate"
     ACCEPT = "an accepted candidate"
-    REOPEN = "a successor to its accepted candidate"
+    UNSOLVE = "the loss of its accepted candidate"
     EXHAUST = "the end of its last attempt"
     EXPIRE = "an expiry"
     CANCEL = "a cancellation"
+    REOPEN = "a reopening"
 
 
 class CandidateMove(StrEnum):
-    ACCEPT = "an acceptance by the verdicts"
-    REJECT = "a rejection by the verdicts"
+    ACCEPT = "an acceptance"
+    REJECT = "a rejection"
     ESCALATE = "an escalation"
-    HUMAN_ACCEPT = "a human's acceptance"
-    HUMAN_REJECT = "a human's rejection"
     WITHDRAW = "a withdrawal"
+    REOPEN = "a reopening"
 
 
 _U, _C = UnitStatus, CandidateStatus
@@ -51,29 +51,50 @@ UNIT_TRANSITIONS: dict[UnitStatus, dict[UnitMove, UnitStatus]] = {
     _U.SOLVED: {
         UnitMove.CANDIDATE: _U.SOLVED,
         UnitMove.ACCEPT: _U.SOLVED,
-        UnitMove.REOPEN: _U.ACTIVE,
+        UnitMove.UNSOLVE: _U.ACTIVE,
         UnitMove.CANCEL: _U.CANCELLED,
     },
     _U.FAILED: {UnitMove.CANDIDATE: _U.ACTIVE, UnitMove.CANCEL: _U.CANCELLED},
     _U.EXPIRED: {UnitMove.CANDIDATE: _U.EXPIRED, UnitMove.ACCEPT: _U.SOLVED, UnitMove.CANCEL: _U.CANCELLED},
-    _U.CANCELLED: {},
+    _U.CANCELLED: {UnitMove.REOPEN: _U.ACTIVE},
 }
 
 _FROM_CHECKING = {
     CandidateMove.ACCEPT: _C.ACCEPTED,
     CandidateMove.REJECT: _C.REJECTED,
     CandidateMove.ESCALATE: _C.ESCALATED,
-    CandidateMove.HUMAN_REJECT: _C.REJECTED,
     CandidateMove.WITHDRAW: _C.WITHDRAWN,
 }
 
-# A final recommendation is a fact. Later verdicts, probes and outcomes change the evidence, never the state.
+# A published recommendation is a fact, and a revision is a new one. A settled candidate reopens to get it, except
+# that one which is no longer its unit's head can only lose an acceptance.
 CANDIDATE_TRANSITIONS: dict[CandidateStatus, dict[CandidateMove, CandidateStatus]] = {
     _C.CHECKING: _FROM_CHECKING,
-    _C.ESCALATED: {**_FROM_CHECKING, CandidateMove.HUMAN_ACCEPT: _C.ACCEPTED},
-    _C.ACCEPTED: {},
-    _C.REJECTED: {},
-    _C.WITHDRAWN: {},
+    _C.ESCALATED: _FROM_CHECKING,
+    _C.ACCEPTED: {
+        CandidateMove.REOPEN: _C.CHECKING,
+        CandidateMove.REJECT: _C.REJECTED,
+        CandidateMove.WITHDRAW: _C.WITHDRAWN,
+    },
+    _C.REJECTED: {CandidateMove.REOPEN: _C.CHECKING},
+    _C.WITHDRAWN: {CandidateMove.REOPEN: _C.CHECKING},
+}
+
+
+class News(StrEnum):
+    """What a late event changes about a settled candidate."""
+
+    WORSE = "a new rejection, or the loss of a pass"
+    CLEARED = "a rejection that is lifted, or a person's approval"
+    DECISION = "a person's decision, or its retraction"
+    MORE = "any other verdict"
+
+
+# The news after which a settled candidate is looked at again. Of the withdrawn, only one that nobody answered for is.
+REVISING_NEWS: dict[CandidateStatus, frozenset[News]] = {
+    _C.ACCEPTED: frozenset({News.WORSE, News.DECISION}),
+    _C.REJECTED: frozenset({News.CLEARED, News.DECISION}),
+    _C.WITHDRAWN: frozenset(News),
 }
 
 OPEN_UNIT = frozenset({_U.NEW, _U.DEFERRED, _U.INFEASIBLE, _U.ACTIVE})

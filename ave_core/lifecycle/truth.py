@@ -23,6 +23,8 @@ def on_outcome(ctx: Context, event: Outcome) -> None:
     if case is None:
         return early.hold(ctx, event, "candidate", event.candidate_id)
     record_outcome(ctx, case, event)
+    if case.status in OPEN_CANDIDATE and not event.good and not event.retracted:
+        review.review(ctx, case)
 
 
 def record_outcome(ctx: Context, case: Case, event: Outcome) -> None:
@@ -35,9 +37,13 @@ def record_outcome(ctx: Context, case: Case, event: Outcome) -> None:
     if event.source == "incident":
         case.incident_good = good
     else:
-        case.audit_good = good
-        if case.audit_propensity is None:
+        case.audit_good, case.audit_by_ruling = good, False
+        if case.audit_propensity is None and case.status not in OPEN_CANDIDATE:
             reason += "; AVE did not draw this audit, so it can only count against verifiers"
+    if event.by is not None:
+        reason += f"; reported by {event.by}"
+    if event.reason:
+        reason += f": {event.reason}"
     observing.outcome(audits, case, event.source, earlier, good)
     before, after = ctx.learn(case)
     if audits.stale:
@@ -47,6 +53,12 @@ def record_outcome(ctx: Context, case: Case, event: Outcome) -> None:
     ctx.delta("outcome", case.id, before, after, reason, event.meta)
     if case.status not in OPEN_CANDIDATE:
         ctx.shelve(case)
+
+
+def answer_audit(ctx: Context, case: Case, good: bool | None) -> None:
+    """A person who decides a candidate has looked at it, which is all that its audit asks."""
+    earlier, case.audit_good, case.audit_by_ruling = case.audit_good, good, True
+    observing.outcome(ctx.state.evidence.audits, case, "audit", earlier, good)
 
 
 def on_probe(ctx: Context, event: Probe) -> None:

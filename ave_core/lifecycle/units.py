@@ -9,7 +9,6 @@ from ave_core.errors import Refused
 from ave_core.events.outputs import RouteDecision, RouteStatus
 from ave_core.events.work import WorkUnit
 from ave_core.exact import count
-from ave_core.lifecycle import early
 from ave_core.lifecycle.attempts import begin_attempt, revoke_attempts
 from ave_core.lifecycle.backlog import Lane
 from ave_core.lifecycle.context import Context, echo_meta, pack_meta
@@ -34,18 +33,6 @@ def namesake(ctx: Context, unit: Unit) -> Unit | None:
     return known
 
 
-def on_work_unit(ctx: Context, event: WorkUnit) -> None:
-    state, unit = ctx.state, unit_of(ctx, event)
-    if namesake(ctx, unit) is not None:
-        return ctx.repeat(unit.id, event)
-    if len(state.units) >= limits.OPEN_UNITS:
-        raise Refused(f"the limit of {limits.OPEN_UNITS} open work units is reached")
-    take_in(ctx, event)
-    advance(ctx, unit)
-    if state.held:
-        ctx.released.extend(early.take(ctx, "work unit", unit.id))
-
-
 def take_in(ctx: Context, event: WorkUnit) -> None:
     learning.unit_seen(ctx.model, event)
     ctx.count("units")
@@ -60,6 +47,19 @@ def move(ctx: Context, unit: Unit, how: UnitMove) -> None:
         else:
             del ctx.state.infeasible[unit.id]
     unit.status = status
+
+
+def remember(names: list[str], name: str) -> None:
+    """Adds to one of a unit's lists, which unadvised candidates could otherwise grow without end."""
+    names.append(name)
+    del names[: -limits.REMEMBERED_PER_UNIT]
+
+
+def lose_accepted(ctx: Context, unit: Unit, candidate_id: str) -> None:
+    if candidate_id in unit.accepted:
+        unit.accepted.remove(candidate_id)
+        if not unit.accepted and unit.status is UnitStatus.SOLVED:
+            move(ctx, unit, UnitMove.UNSOLVE)
 
 
 def advance(ctx: Context, unit: Unit, why: str = "", revoked: tuple[str, ...] = ()) -> None:
@@ -92,11 +92,11 @@ def route(ctx: Context, unit: Unit, wanted: int, reasons: list[str], revoked: tu
     assignments: list[dict[str, Any]] = []
     while len(assignments) < wanted:
         situation = ctx.situation()
-        if assignments and ctx.on["deferral"] and ctx.state.review.debt > 0.0:
+        if assignments and ctx.precedent is None and ctx.on["deferral"] and ctx.state.review.debt > 0.0:
             if not routing.overdrawn(unit, situation):
                 reasons.append("parallel attempts are cut while review is in debt")
             break
-        pick = routing.route(unit, situation, ctx.model)
+        pick = routing.route(unit, situation, ctx.model) if ctx.precedent is None else ctx.precedent.pick(unit)
         if pick is None:
             break
         if ctx.observer is not None:

@@ -57,9 +57,9 @@ def answered(model: Model, verifier: VerifierState, vote: Vote, now_s: float) ->
 
 def judged(model: Model, case: Case, unit: Unit, basis: str, now_s: float) -> Change:
     """Learns from a final recommendation."""
-    evidence, accepted = model.evidence, case.status is CandidateStatus.ACCEPTED
+    evidence = model.evidence
     by_evidence = basis == "evidence"
-    case.success = 1.0 - case.p_defect if by_evidence and not model.tuning.published else float(accepted)
+    case.success = _success(model, case, basis)
     if case.review_cost:
         checks = case.review_spent / (case.review_cost * model.panels.typical_cost)
         evidence.typical.checks += (checks - evidence.typical.checks) / min(evidence.audits.judged + 1, 30)
@@ -73,6 +73,26 @@ def judged(model: Model, case: Case, unit: Unit, basis: str, now_s: float) -> Ch
     if evidence.audits.judged % _REFRESH_DECISIONS == 0:
         refresh(model, now_s)
     return before, after
+
+
+def revised(model: Model, case: Case, basis: str, now_s: float) -> Change:
+    """A judged candidate has another final recommendation, which takes the place of the first."""
+    case.success = _success(model, case, basis)
+    return learn(model, case, now_s)
+
+
+def _success(model: Model, case: Case, basis: str) -> float:
+    if basis == "evidence" and not model.tuning.published:
+        return 1.0 - case.p_defect
+    return float(case.status is CandidateStatus.ACCEPTED)
+
+
+def check_paid(model: Model, case: Case, verifier: VerifierState, cost: float) -> None:
+    """A result has stated what it really cost."""
+
+
+def attempt_paid(model: Model, case: Case, unit: Unit, cost: float) -> None:
+    """A candidate has stated what its attempt really cost."""
 
 
 def gave_up(model: Model, unit: Unit, attempt: Attempt) -> Change:
@@ -267,7 +287,7 @@ def _sample(model: Model, case: Case, good: bool, now_s: float) -> None:
             if evidence.trust[name].misses:
                 evidence.trust[name].audited()
                 model.drop("panels")
-    if case.status is CandidateStatus.ACCEPTED:
+    if case.alone == "accept":
         for tally in evidence.audits.tallies(risk_band(case.risk), case.task_class):
             tally.answered += (label is not None) - (case.sampled_good is not None)
             tally.escapes += (label is False) - (case.sampled_good is False)

@@ -16,7 +16,10 @@ from ave_core.model.panel_model import PanelModel
 from ave_core.model.reliability import Table
 from ave_core.model.trust import Trust
 from ave_core.policy import Policy
+from ave_core.records import Case, Unit
 from ave_core.tuning import TUNINGS
+
+_MEASURED_VERDICTS = 10.0
 
 
 class Model:
@@ -45,6 +48,11 @@ class Model:
         self.drop("roster")
         if "panels" in vars(self):
             self.panels.separation.clear()
+
+    def worker_removed(self, worker: WorkerState) -> None:
+        """Its slot goes to a newcomer, who must start with no record."""
+        self.evidence.reliability.forget(worker.slot, wholly=True)
+        self.evidence.archive.evict(worker.id)
 
     def verifier_changed(self, verifier: VerifierState, *, fresh: bool) -> None:
         """A `fresh` verifier is new, or another model behind the same id."""
@@ -85,8 +93,26 @@ class Model:
         """What checking a candidate of this size usually costs."""
         return review_cost * self.evidence.typical.checks * self.panels.typical_cost
 
+    @property
+    def usual_check_cost(self) -> float:
+        return self.panels.typical_cost
+
+    def check_cost(self, case: Case, verifier: VerifierState) -> float:
+        return case.review_cost * verifier.cost
+
+    def attempt_cost(self, unit: Unit, worker: WorkerState) -> float:
+        return unit.spec.compute_cost * worker.cost
+
+    def escalation_cost(self, case: Case) -> float:
+        """What one counts for against `human_capacity`."""
+        return case.review_cost * self.panels.typical_cost
+
     def is_quarantined(self, verifier_id: str) -> bool:
         return self.evidence.trust[verifier_id].quarantined
+
+    def is_measured(self, verifier: VerifierState) -> bool:
+        """Whether labels have shown how often it rejects good work."""
+        return self.fit.count.item(0, verifier.slot) >= _MEASURED_VERDICTS
 
     def for_asking(self, task_class: str, depth: int) -> "Model":
         """A model in which a question about such work leaves no trace. Any refit is made on a copy."""

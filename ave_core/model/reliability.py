@@ -165,11 +165,11 @@ class Reliability(Struct):
             bonuses.append((won + 12.0 * (0.8 if family == other else 1.0)) / (due + 12.0))
         return np.array(bonuses)
 
-    def forget(self, slot: int) -> None:
+    def forget(self, slot: int, wholly: bool = False) -> None:
         """A new version keeps only a trace of the old one's record."""
         held = [table for tables in self.tables.values() for table in tables if slot < len(table.trials)]
         trials = math.fsum(table.trials.item(slot) for table in held)
-        kept = min(_KEPT_ACROSS_VERSIONS, _MOST_KEPT / max(trials, 1.0))
+        kept = 0.0 if wholly else min(_KEPT_ACROSS_VERSIONS, _MOST_KEPT / max(trials, 1.0))
         for table in held:
             table.record(slot, table.wins.item(slot) * kept, table.trials.item(slot) * kept)
             table.effect_sum[slot] = table.effect_weight[slot] = 0.0

@@ -76,6 +76,9 @@ class Story:
     def report(self):
         return self.engine.pool().report()
 
+    def case(self, name="c"):
+        return self.engine.pool().context.find_case(name)
+
     def worker(self, name, **fields):
         return self.send("Worker", **{"worker_id": name, "family": name} | fields)
 

@@ -121,7 +121,8 @@ class TestCrashOrCancellation:
         assert (advice.action, advice.basis, list(advice.revoked_verifiers)) == ("reject", "cancelled", asked)
         assert not story.busy()
         assert story.record() == (0, 0)
-        assert "cancelled" in story.candidate("late", worker="bob").refusal
+        assert story.candidate("late", worker="bob").notes
+        assert "reopening" in only(story.wait(2 * HOUR).letters).reason
         assert story.send("Cancel", work_unit_id="u").notes
 
     def test_an_accepted_candidate_revokes_the_parallel_attempt(self):
@@ -170,7 +171,7 @@ class TestSlowOrHumanReview:
 
     @pytest.mark.parametrize("action", ["accept", "reject"])
     @pytest.mark.parametrize("unit", [{"human_checkpoint": True}, {"risk": "high"}], ids=["checkpoint", "floor"])
-    def test_a_human_resolves_an_escalation_once(self, unit, action):
+    def test_a_human_resolves_an_escalation_and_may_think_again(self, unit, action):
         story = Story(verifiers=["r1"])
         story.submit(**unit)
         story.answer()
@@ -181,8 +182,9 @@ class TestSlowOrHumanReview:
         assert (advice.action, advice.basis) == (action, "human")
         assert story.send("HumanDecision", candidate_id="c", action=action).notes
         other = "reject" if action == "accept" else "accept"
-        assert f"is {action}ed" in story.send("HumanDecision", candidate_id="c", action=other).refusal
-        assert story.actions() == ["escalate", action]
+        assert only(story.send("HumanDecision", candidate_id="c", action=other).recommendations).revision == 3
+        assert story.actions() == ["escalate", action, other]
+        assert story.record() == (1, other == "accept")
 
     def test_a_human_cannot_stand_in_for_a_required_validator(self):
         story = Story(verifiers=["r1"])

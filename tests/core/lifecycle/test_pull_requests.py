@@ -104,6 +104,8 @@ class TestRedOrSkippedCI:
         story = with_ci()
         story.submit(required_validators=["unit", "lint"])
         story.verdict("c", "ci", validators=ran)
+        story.answer()
+        story.wait(2 * HOUR)  # the other validator may be a leg that has yet to report
         advice = story.answer()
         assert advice.action == "escalate"
         assert "unit" in advice.reasons[-1]
