@@ -1,62 +1,37 @@
-"""Who may post and read what, and the checks that keep other web pages out."""
+"""Tells who is calling from the request's token, and keeps other web pages out."""
 
-import hmac
 import ipaddress
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from aiohttp import web
 
 from ave_core.errors import AveError
-from ave_core.events.catalog import INPUTS, OUTPUTS
 from ave_web.problems import Problem
+from streams.identity import OPERATOR, Caller
+from streams.identity.credentials import Credential, hash_of
+from streams.identity.folder import AccessFolder
+from streams.identity.roles import PEER, PRODUCER, VERIFIER, VIEWER, WORKER
 
 TOKEN_CHARS = 16
+OWNER_VARIABLE = "AVE_HTTP_TOKEN"
+SHARED_ROLES = {
+    OWNER_VARIABLE: OPERATOR,
+    "AVE_HTTP_VIEWER_TOKEN": VIEWER,
+    "AVE_HTTP_PRODUCER_TOKEN": PRODUCER,
+    "AVE_HTTP_WORKER_TOKEN": replace(WORKER, posts=WORKER.posts | PEER.posts, reads=WORKER.reads | PEER.reads),
+    "AVE_HTTP_VERIFIER_TOKEN": VERIFIER,
+}
+"""The environment variables that each hold a token for a whole role."""
+
 _TOKEN = re.compile(rf"[!-~]{{{TOKEN_CHARS},}}")
-_HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::[0-9]*)?")
-_INPUT_TOPICS = frozenset(model.topic for model in INPUTS.values())
-_OUTPUT_TOPICS = frozenset(model.topic for model in OUTPUTS.values())
+_OWNER = Caller(OPERATOR)
+
+Issued = Callable[[str], Credential | None]
+"""Finds a credential in force by its token's hash, without waiting for the network."""
 
 
-@dataclass(frozen=True)
-class Role:
-    """Rights go by topic, as Kafka's do."""
-
-    name: str
-    variable: str
-    """The environment variable that holds its token."""
-    posts: frozenset[str]
-    reads: frozenset[str]
-
-    @property
-    def sees_evidence(self) -> bool:
-        """Evidence, state and explanations all show which candidates are probes."""
-        return "evidence" in self.reads
-
-    @cached_property
-    def output_types(self) -> frozenset[str]:
-        return frozenset(name for name, model in OUTPUTS.items() if model.topic in self.reads)
-
-
-OPERATOR = Role("operator", "AVE_HTTP_TOKEN", _INPUT_TOPICS, _OUTPUT_TOPICS)
-ROLES = (
-    OPERATOR,
-    Role("viewer", "AVE_HTTP_VIEWER_TOKEN", frozenset(), _OUTPUT_TOPICS),
-    Role("producer", "AVE_HTTP_PRODUCER_TOKEN", _INPUT_TOPICS - {"control"}, _OUTPUT_TOPICS - {"evidence"}),
-    # A worker that could post verdicts or outcomes would be its own judge.
-    Role(
-        "worker",
-        "AVE_HTTP_WORKER_TOKEN",
-        frozenset({"candidates", "findings"}),
-        frozenset({"route-decisions", "cohort-allocations", "cohort-guidance"}),
-    ),
-    Role("verifier", "AVE_HTTP_VERIFIER_TOKEN", frozenset({"verification-results"}), frozenset({"verification-plans"})),
-)
-
-
-@lru_cache(maxsize=16)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -64,49 +39,49 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def configured_tokens(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variable that holds each token, by the token's hash."""
+    variables: dict[str, str] = {}
+    for variable in SHARED_ROLES:
+        if variable not in environment:
+            continue
+        # An empty value is usually a secret that failed to load, so it must not mean "no token".
+        if not _TOKEN.fullmatch(token := environment[variable].strip()):
+            raise AveError(f"{variable} should be at least {TOKEN_CHARS} ASCII characters, without spaces")
+        if (other := variables.setdefault(hash_of(token), variable)) != variable:
+            raise AveError(f"{variable} is the same as {other}; give each role its own token")
+    return variables
+
+
 class Access:
-    """With no token set, whoever reaches the loopback address is an operator. With one, every caller needs one."""
+    """Only hashes are compared, so the time that a wrong token takes says nothing about a right one."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._roles: dict[bytes, Role] = {}
-        for role in ROLES:
-            if role.variable not in environment:
-                continue
-            # An empty value is usually a secret that failed to load, so it must not mean "no token".
-            if not _TOKEN.fullmatch(token := environment[role.variable].strip()):
-                raise AveError(f"{role.variable} should be at least {TOKEN_CHARS} ASCII characters, without spaces")
-            if (other := self._roles.setdefault(token.encode(), role)) is not role:
-                raise AveError(f"{role.variable} is the same as {other.variable}; give each role its own token")
-        if self._roles and OPERATOR not in self._roles.values():
-            raise AveError(f"set {OPERATOR.variable} too: once any token is set, operators need one")
+    def __init__(self, configured: Mapping[str, str], folder: AccessFolder, issued: Issued) -> None:
+        self._shared = {token_hash: Caller(SHARED_ROLES[variable]) for token_hash, variable in configured.items()}
+        self._folder, self._issued = folder, issued
+        self.keeps_owner_token = OWNER_VARIABLE not in configured.values()
 
-    def check_address(self, host: str) -> None:
-        if not (self._roles or is_loopback(host)):
-            raise AveError(f"listening on {host!r} needs a token: set {OPERATOR.variable} to a long random secret")
+    def caller_of(self, request: web.Request) -> Caller:
+        """Looks the token up afresh each time, so that a revocation holds from the next call."""
+        token_hash = hash_of(token_of(request))
+        if caller := self._shared.get(token_hash):
+            return caller
+        try:
+            if credential := self._issued(token_hash):
+                return credential.caller()
+            if self.keeps_owner_token and (token := self._folder.owner_token()) and hash_of(token) == token_hash:
+                return _OWNER
+        except OSError as error:
+            raise AveError(f"cannot read the credentials: {error.strerror}") from None
+        raise Problem(401, "Authorization", "this server has no such token; it may have been revoked")
 
-    def check_host(self, request: web.Request) -> None:
-        """A page can point its own name at 127.0.0.1. It gains nothing where a token is needed, since it has none."""
-        if self._roles:
-            return
-        named = _HOST.fullmatch(request.headers.get("Host", ""))
-        if not (named and is_loopback(named[1] or named[2])):
-            raise Problem(403, "Host", f"should be localhost or a loopback address, unless {OPERATOR.variable} is set")
-        for header in ("Forwarded", "X-Forwarded-For"):
-            if header in request.headers:
-                raise Problem(403, header, f"serving through a proxy needs a token; set {OPERATOR.variable}")
 
-    def role_of(self, request: web.Request) -> Role:
-        """The token is never a cookie, so a browser never adds it to another page's request."""
-        if not self._roles:
-            return OPERATOR
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            raise Problem(401, "Authorization", "is required, as `Bearer TOKEN`")
-        given = token.strip().encode(errors="replace")
-        for known, role in self._roles.items():
-            if hmac.compare_digest(given, known):
-                return role
-        raise Problem(401, "Authorization", "this server has no such token")
+def token_of(request: web.Request) -> str:
+    """The token is never a cookie, so a browser never adds it to another page's request."""
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Problem(401, "Authorization", "is required, as `Bearer TOKEN`; `ave token --help` says how to get one")
+    return token.strip()
 
 
 def check_origin(request: web.Request) -> None:

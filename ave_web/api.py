@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,7 +14,7 @@ from ave_core import ENGINE_VERSION
 from ave_core.errors import AveError
 from ave_core.events.catalog import OUTPUTS
 from ave_web import intake, metrics, queries
-from ave_web.access import Role
+from ave_web.access import Access
 from ave_web.backend import Backend, Explain, State
 from ave_web.problems import Problem, json_response
 from ave_web.threads import Threads
@@ -22,10 +22,11 @@ from ave_web.views import decisions, scanning
 from ave_web.views.series import Series
 from ave_web.watch import Watch
 from ave_web.writer import Writer
+from streams.identity import Caller
+from streams.identity.reading import view
 
 EVENT_STREAM = "text/event-stream"
 
-_INLINE_BYTES = 16 * 1024
 _HEARTBEAT_S = 15.0
 _POOLS_KEPT = 32
 _READERS = 8
@@ -36,73 +37,78 @@ Result = TypeVar("Result")
 
 
 class Api:
-    def __init__(self, backend: Backend, explain: Explain, state: State) -> None:
-        self._backend, self._reader = backend, backend.reader
+    def __init__(self, backend: Backend, access: Access, explain: Explain, state: State) -> None:
+        self._backend, self._reader, self._access = backend, backend.reader, access
         self._explain, self._state = explain, state
         self.threads = Threads(_READERS, "http-reader")
         self.watch = Watch(backend.reader, self.threads)
         self.writer = Writer(backend, self.watch.poke)
+        self._intake = intake.Intake(backend, self.threads)
         self.meter = metrics.Metrics()
         self._refolds = asyncio.Semaphore(_REFOLDS)
         self._series = lru_cache(_POOLS_KEPT)(lambda pool: Series(backend.reader, pool))
         self._latest = lru_cache(_POOLS_KEPT // 4)(self._report_now)
 
-    async def post_events(self, request: web.Request, role: Role, _: queries.Nothing) -> web.Response:
-        if not role.posts:
-            raise Problem(403, "Authorization", f"a {role.name}'s token may not post")
-        content_type = intake.check_content_type(request.content_type)
-        body = await _body(request)
-        given = (body, content_type, role, self._backend.decoder)
-        # Decoding Avro may ask a Schema Registry, which blocks.
-        quick = len(body) < _INLINE_BYTES and b"\0" not in body
-        events = intake.events_in(*given) if quick else await self.threads.run(intake.events_in, *given)
+    async def post_events(self, request: web.Request, caller: Caller, _: queries.Nothing) -> web.Response:
+        events = await self._intake.events(request, caller)
+        self._access.caller_of(request)  # A slow upload must not outlast a revocation.
         applied = await self.writer.write(events)
+        if applied is None:
+            self._intake.taken(events)
         self.meter.events.inc(len(events))
-        status, answer = intake.receipt(events, applied, role)
+        status, answer = intake.receipt(events, applied, caller)
         return json_response(answer, status)
 
-    async def outputs(self, request: web.Request, role: Role, query: queries.OutputsQuery) -> web.StreamResponse:
-        types = role.output_types if query.type is None else frozenset(query.type.split(","))
-        if hidden := sorted(types - role.output_types):
-            raise Problem(403, "type", f"a {role.name}'s token may not read the {OUTPUTS[hidden[0]].topic} topic")
+    async def outputs(self, request: web.Request, caller: Caller, query: queries.OutputsQuery) -> web.StreamResponse:
+        types = caller.output_types if query.type is None else frozenset(query.type.split(","))
+        if hidden := sorted(types - caller.output_types):
+            raise Problem(403, "type", f"{caller.described} may not read the {OUTPUTS[hidden[0]].topic} topic")
         start = await self.threads.run(self._reader.end, query.pool) if query.start == "end" else query.start
+        page_from = partial(self._page, request, caller, query, types)
         if EVENT_STREAM in request.headers.get("Accept", ""):
-            return await self._stream(request, query, types, _resumed(request, start))
+            return await self._stream(request, query.pool, page_from, _resumed(request, start))
         deadline = time.monotonic() + query.wait_s
-        page = await self._page(query, types, start)
+        page = await page_from(start)
         while not page.outputs and not self.watch.stopping and (left_s := deadline - time.monotonic()) > 0:
             if not page.more:
                 await self.watch.until_past(query.pool, page.next, left_s)
-            page = await self._page(query, types, page.next)
+            page = await page_from(page.next)
         outputs = [msgspec.Raw(text) for _, text in page.outputs]
         return json_response({"outputs": outputs, "next": page.next, "more": page.more})
 
-    async def _page(self, query: queries.OutputsQuery, types: Collection[str], start: int) -> scanning.Page:
-        return await self.threads.run(scanning.page, self._reader, query.pool, start, types, query.limit)
+    async def _page(
+        self, request: web.Request, caller: Caller, query: queries.OutputsQuery, types: Collection[str], start: int
+    ) -> scanning.Page:
+        shown = partial(view, caller) if caller.is_bound else None
+        page = await self.threads.run(scanning.page, self._reader, query.pool, start, types, query.limit, shown)
+        self._access.caller_of(request)  # A revocation also ends a stream or a wait that is under way.
+        return page
 
     async def _stream(
-        self, request: web.Request, query: queries.OutputsQuery, types: Collection[str], start: int
+        self, request: web.Request, pool: str, page_from: Callable[[int], Awaitable[scanning.Page]], start: int
     ) -> web.StreamResponse:
-        page = await self._page(query, types, start)
+        page = await page_from(start)
         response = web.StreamResponse(headers={"Content-Type": EVENT_STREAM, "X-Accel-Buffering": "no"})
         await response.prepare(request)
         # After an error the stream just ends. The client comes back, and is then told the cause.
-        with suppress(ConnectionError, AveError):
+        with suppress(ConnectionError, AveError, Problem):
             while not self.watch.stopping:
                 await response.write(_as_events(page))
                 if not page.more:
-                    await self.watch.until_past(query.pool, page.next, _HEARTBEAT_S)
-                page = await self._page(query, types, page.next)
+                    await self.watch.until_past(pool, page.next, _HEARTBEAT_S)
+                page = await page_from(page.next)
         return response
 
-    async def pools(self, _: web.Request, role: Role, __: queries.Nothing) -> web.Response:
-        names = await self.threads.run(self._reader.pools)
+    async def pools(self, _: web.Request, caller: Caller, __: queries.Nothing) -> web.Response:
+        names = list(filter(caller.may_use, await self.threads.run(self._reader.pools)))
         status = self._backend.status()
         lag = {"input": status.input_lag + self.writer.waiting, "journal": sum(status.journal_lag.values())}
-        about = {"runtime": self._backend.name, "engine": ENGINE_VERSION, "role": role.name}
-        return json_response({"pools": names, **about, "healthy": status.healthy, "ready": status.ready, "lag": lag})
+        about = {"runtime": self._backend.name, "engine": ENGINE_VERSION, "healthy": status.healthy}
+        rights = {"sees_evidence": caller.sees_evidence, "may_answer": caller.may_post("HumanDecision")}
+        who = {"role": caller.role.name, "name": caller.name, **rights}
+        return json_response({"pools": names, **about, "ready": status.ready, "lag": lag, **who})
 
-    async def state(self, _: web.Request, __: Role, query: queries.StateQuery) -> web.Response:
+    async def state(self, _: web.Request, __: Caller, query: queries.StateQuery) -> web.Response:
         end = await self._end(query.pool)
         if query.offset is None:
             return json_response(await self._refold(self._latest, query.pool, end))
@@ -114,7 +120,7 @@ class Api:
         report = self._backend.report(pool) or self._state(self._reader, pool, end)
         return msgspec.Raw(msgspec.json.encode({"notes": []} | report))
 
-    async def explain(self, _: web.Request, __: Role, query: queries.ExplainQuery) -> web.Response:
+    async def explain(self, _: web.Request, __: Caller, query: queries.ExplainQuery) -> web.Response:
         if query.pool is not None:
             await self._end(query.pool)
         try:
@@ -125,18 +131,18 @@ class Api:
             status, field = (400, "pool") if " is in several pools; " in str(error) else (404, "id")
             raise Problem(status, field, str(error)) from None
 
-    async def series(self, _: web.Request, __: Role, query: queries.SeriesQuery) -> web.Response:
+    async def series(self, _: web.Request, __: Caller, query: queries.SeriesQuery) -> web.Response:
         await self._end(query.pool)
         return json_response(await self.threads.run(self._series(query.pool).read, query.span_s, query.points))
 
-    async def decisions(self, _: web.Request, __: Role, query: queries.DecisionsQuery) -> web.Response:
+    async def decisions(self, _: web.Request, __: Caller, query: queries.DecisionsQuery) -> web.Response:
         end = await self._end(query.pool)
         stop = end if query.before is None else min(query.before, end)
         given = (query.pool, query.kind, query.q, query.start, stop, query.limit)
         return json_response(await self.threads.run(decisions.search, self._reader, *given))
 
-    async def metrics(self, _: web.Request, __: Role, ___: queries.Nothing) -> web.Response:
-        reports = await self._backend.own_reports(self.threads)
+    async def metrics(self, _: web.Request, caller: Caller, __: queries.Nothing) -> web.Response:
+        reports = [each for each in await self._backend.own_reports(self.threads) if caller.may_use(each["pool"])]
         body = await self.threads.run(self.meter.render, self._backend.status(), self.writer.waiting, reports)
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
 
@@ -156,17 +162,6 @@ class Api:
     async def _refold(self, work: Callable[..., Result], *given: Any) -> Result:
         async with self._refolds:
             return await self.threads.run(work, *given)
-
-
-async def _body(request: web.Request) -> bytes:
-    try:
-        if (request.content_length or 0) > intake.BODY_BYTES:
-            raise web.HTTPRequestEntityTooLarge(intake.BODY_BYTES, request.content_length or 0)
-        return await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        raise Problem(413, "body", f"is larger than the limit of {intake.BODY_BYTES} bytes") from None
-    except (web.RequestPayloadError, ConnectionError):
-        raise Problem(400, "body", "is cut short, or is not in its Content-Encoding") from None
 
 
 def _resumed(request: web.Request, start: int) -> int:

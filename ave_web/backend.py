@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+from ave_core import Pool
 from ave_web.threads import Threads
 from streams.codecs import Decoder
 from streams.journal import JournalReader
 
+Result = TypeVar("Result")
 Report = dict[str, Any]
 Explain = Callable[[JournalReader, str, str | None], dict[str, Any]]
 """The story of an id, in a pool or in any."""
@@ -43,7 +45,7 @@ class Status:
 
 
 class Backend(Protocol):
-    """`write`, `tick` and `report` block. The first two never run at once."""
+    """`write`, `tick`, `report` and `look` block. Writes for different pools may run at once, and beside `tick`."""
 
     name: str
     decoder: Decoder
@@ -61,6 +63,9 @@ class Backend(Protocol):
 
     def report(self, pool: str) -> Report | None:
         """The pool's evidence now, or None to have it recomputed from the last checkpoint."""
+
+    def look(self, pool: str, read: Callable[[Pool], Result]) -> Result | None:
+        """What `read` makes of the pool now, or None to have it recomputed from the last checkpoint."""
 
     async def own_reports(self, threads: Threads) -> list[Report]:
         """Of the pools that this process folds, so that each pool's metrics come from one place."""

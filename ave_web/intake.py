@@ -7,24 +7,37 @@ from io import BytesIO
 from typing import Any
 
 import msgspec
+from aiohttp import web
 
 from ave_adapters.files import read_lines
-from ave_adapters.idkmesh import topic_of
+from ave_core import limits
 from ave_core.errors import AveError
-from ave_core.events.parsing import Refusal, parse_event
-from ave_web.access import OPERATOR, Role
-from ave_web.backend import Applied, Event
+from ave_core.events.parsing import Refusal
+from ave_web.access import token_of
+from ave_web.backend import Applied, Backend, Event
 from ave_web.problems import Problem
+from ave_web.threads import Threads
 from streams.codecs import Decoder
+from streams.identity import OPERATOR, Caller
+from streams.identity.posting import HOLDS_TOKEN, Forbidden, admit, holds_token, no_such_pool
+from streams.identity.reading import type_of, view
 from streams.journal.fold import CONTROL
 
 BODY_BYTES = 32 * 1024 * 1024
 REQUEST_EVENTS = 50_000
 JSON, LINES, AVRO = "application/json", "application/x-ndjson", "application/avro"
-CONTENT_TYPES = {JSON: JSON, LINES: LINES, "application/jsonl": LINES, AVRO: AVRO}
+CONTENT_TYPES = {
+    JSON: JSON,
+    "application/cloudevents+json": JSON,
+    "application/cloudevents-batch+json": JSON,
+    LINES: LINES,
+    "application/jsonl": LINES,
+    AVRO: AVRO,
+}
 """None is a type that a page may send to another origin without asking first."""
 
 _FAULTS_SHOWN = 20
+_INLINE_BYTES = 16 * 1024
 
 
 class _Letter(msgspec.Struct):
@@ -32,37 +45,102 @@ class _Letter(msgspec.Struct):
     source: str | None
 
 
-def check_content_type(content_type: str) -> str:
-    if content_type not in CONTENT_TYPES:
-        raise Problem(415, "Content-Type", f"should be {JSON}, {LINES} (JSON Lines) or {AVRO}")
-    return CONTENT_TYPES[content_type]
+class _Subject(msgspec.Struct):
+    candidate_id: object = None
+    work_unit_id: object = None
 
 
-def events_in(body: bytes, content_type: str, role: Role, decoder: Decoder) -> list[Event]:
+class Intake:
+    def __init__(self, backend: Backend, threads: Threads) -> None:
+        self._backend, self._threads = backend, threads
+        self._pools: set[str] = set()
+
+    async def events(self, request: web.Request, caller: Caller) -> list[Event]:
+        """The request's events, if all are well formed and the caller may send each."""
+        if not caller.role.posts:
+            raise Problem(403, "Authorization", f"{caller.described} may not post")
+        if request.content_type not in CONTENT_TYPES:
+            raise Problem(415, "Content-Type", f"should be {JSON}, {LINES} (JSON Lines) or {AVRO}")
+        body = await _body(request)
+        token = token_of(request).encode()
+        given = (body, CONTENT_TYPES[request.content_type], caller, token, self._backend.decoder)
+        # Decoding Avro may ask a Schema Registry, which blocks.
+        quick = len(body) < _INLINE_BYTES and b"\0" not in body
+        events = _events_in(*given) if quick else await self._threads.run(_events_in, *given)
+        if caller.role.is_member:
+            await self._check_pools_exist(events, caller)
+        return events
+
+    async def _check_pools_exist(self, events: Sequence[Event], caller: Caller) -> None:
+        for index, event in enumerate(events):
+            if event.pool not in self._pools:
+                if not await self._threads.run(self._backend.reader.end, event.pool):
+                    raise Problem(403, "pool", no_such_pool(caller, event.pool).cause, index=index)
+                self._pools.add(event.pool)
+
+    def taken(self, events: Sequence[Event]) -> None:
+        """Kafka holds these events, so their pools count as made, though the journal may not show them yet."""
+        if len(self._pools) < limits.POOLS:
+            self._pools.update(event.pool for event in events)
+
+
+async def _body(request: web.Request) -> bytes:
+    try:
+        if (request.content_length or 0) > BODY_BYTES:
+            raise web.HTTPRequestEntityTooLarge(BODY_BYTES, request.content_length or 0)
+        return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise Problem(413, "body", f"is larger than the limit of {BODY_BYTES} bytes") from None
+    except (web.RequestPayloadError, ConnectionError):
+        raise Problem(400, "body", "is cut short, or is not in its Content-Encoding") from None
+
+
+def _events_in(body: bytes, content_type: str, caller: Caller, token: bytes, decoder: Decoder) -> list[Event]:
     raws = _split(body, content_type)
-    request = f"http:{role.name}:{random.getrandbits(32):08x}"
-    events, faults = [], []
+    request = f"http:{caller.label}:{random.getrandbits(32):08x}"
+    events: list[Event] = []
+    faults: list[dict[str, Any]] = []
     for index, raw in enumerate(raws):
         pool, text, reason = decoder.decode(raw)
-        if reason is None:
-            parsed = parse_event(text)
-            if topic := topic_of(text) if isinstance(parsed, Refusal) else parsed.topic:
-                if topic not in role.posts:
-                    raise Problem(403, "type", f"a {role.name}'s token may not post to the {topic} topic", index=index)
-                confined = isinstance(parsed, Refusal) and (role is not OPERATOR or topic == CONTROL)
-                events.append(Event(f"{request}#{index}", pool, text, topic, confined))
-            elif isinstance(parsed, Refusal):
-                reason = parsed.reason
-        if reason is not None:
-            faults.append(_fault(index, reason))
-            if len(faults) == _FAULTS_SHOWN:
-                break
+        if token in text or holds_token(text):
+            raise Problem(400, "body", HOLDS_TOKEN, index=index)
+        try:
+            event = reason or _checked(caller, f"{request}#{index}", pool, text, decoder)
+        except Forbidden as error:
+            raise Problem(403, error.field, error.cause, index=index) from None
+        if isinstance(event, Event):
+            events.append(event)
+            continue
+        faults.append(_fault(index, event) | {"pool": pool, "subject": _subject(text)})
+        if len(faults) == _FAULTS_SHOWN:
+            break
     if faults:
         field = faults[0]["field"]
         cause = faults[0]["reason"].removeprefix(f"{field}: ")
         where = f" (event {faults[0]['index']}, counting from 0; none was taken)" if len(raws) > 1 else ""
         raise Problem(400, field, cause + where, refused=faults)
     return events
+
+
+def _checked(caller: Caller, source: str, pool: str, text: bytes, decoder: Decoder) -> Event | str:
+    """The event, or why it is malformed."""
+    admitted = admit(caller, pool, text)
+    if isinstance(admitted, Refusal):
+        return admitted.reason
+    # The runtime decodes once more, and must then find the document that was checked.
+    if admitted.is_foreign and decoder.decode(text) != (pool, text, None):
+        return "an envelope may not hold another envelope"
+    confined = admitted.is_foreign and (caller.role is not OPERATOR or admitted.topic == CONTROL)
+    return Event(source, admitted.pool, admitted.text, admitted.topic, confined)
+
+
+def _subject(text: bytes) -> str | None:
+    try:
+        named = msgspec.json.decode(text, type=_Subject)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    subject = named.candidate_id or named.work_unit_id
+    return subject[: limits.NAME_CHARS] if isinstance(subject, str) else None
 
 
 def _split(body: bytes, content_type: str) -> list[bytes]:
@@ -107,18 +185,19 @@ def _fault(index: int, reason: str) -> dict[str, Any]:
     return {"index": index, "field": field if colon and " " not in field else "body", "reason": reason}
 
 
-def receipt(events: Sequence[Event], applied: Sequence[Applied] | None, role: Role) -> tuple[int, dict[str, Any]]:
-    """The status and body of the answer. It holds only the outputs that this role may read."""
+def receipt(events: Sequence[Event], applied: Sequence[Applied] | None, caller: Caller) -> tuple[int, dict[str, Any]]:
+    """The status and body of the answer. It holds only what this caller may read."""
     if applied is None:
         return 202, {"accepted": len(events)}
     outputs, refused = [], []
     for index, (event, (_, caused)) in enumerate(zip(events, applied, strict=True)):
         for text in caused:
-            kind = text.split(b'"', 4)[3].decode()
-            if kind in role.output_types:
-                outputs.append(msgspec.Raw(text))
-            if kind == "DeadLetter" and (letter := msgspec.json.decode(text, type=_Letter)).source == event.source:
-                refused.append(_fault(index, letter.reason))
+            if shown := view(caller, text):
+                outputs.append(msgspec.Raw(shown))
+            if type_of(text) == "DeadLetter":
+                letter = msgspec.json.decode(text, type=_Letter)
+                if letter.source == event.source:
+                    refused.append(_fault(index, letter.reason))
     accepted = len(events) - len({fault["index"] for fault in refused})
     body = {"accepted": accepted, "offsets": [each.offset for each in applied], "outputs": outputs, "refused": refused}
     if not accepted:

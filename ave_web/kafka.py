@@ -1,12 +1,14 @@
 """The backend inside a Kafka worker. It posts to the input topics and reads the journal, as any client would."""
 
 import asyncio
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+from ave_core import Pool
 from ave_core.errors import AveError
-from ave_web.backend import Event, Report, Status
+from ave_web.backend import Event, Report, Result, Status
 from ave_web.threads import Threads
 from ave_web.views.follower import Follower
 from streams.client import Client
@@ -26,6 +28,7 @@ class KafkaBackend:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._client: Client | None = None
+        self._writing = threading.Lock()
         self.reader = KafkaReader(worker.log)
         self.decoder = Decoder(worker.settings.registry_config(), worker.settings.schema_dirs)
         self._follower = lru_cache(_POOLS_FOLLOWED)(lambda pool: Follower(self.reader, pool))
@@ -34,13 +37,15 @@ class KafkaBackend:
         self._reports: dict[str, Report] = {}
 
     def write(self, requests: Sequence[Sequence[Event]]) -> list[None]:
-        client = self._client = self._client or Client(self._worker.settings)
-        for events in requests:
-            # Kafka orders one topic only, and the control topic takes every type.
-            in_order = any(event.topic == CONTROL for event in events)
-            for event in events:
-                client.send(CONTROL if in_order else event.topic, event.text, event.pool)
-        client.flush()
+        # One write at a time, since a flush reports every failure to whoever calls it first.
+        with self._writing:
+            client = self._client = self._client or Client(self._worker.settings)
+            for events in requests:
+                # Kafka orders one topic only, and the control topic takes every type.
+                in_order = any(event.topic == CONTROL for event in events)
+                for event in events:
+                    client.send(CONTROL if in_order and not event.confined else event.topic, event.text, event.pool)
+            client.flush()
         return [None] * len(requests)
 
     def tick(self) -> bool:
@@ -49,6 +54,9 @@ class KafkaBackend:
     def report(self, pool: str) -> Report | None:
         """A worker's own fold may be ahead of what is committed, so the journal answers."""
         return self._follower(pool).report()
+
+    def look(self, pool: str, read: Callable[[Pool], Result]) -> Result | None:
+        return self._follower(pool).look(read)
 
     async def own_reports(self, threads: Threads) -> list[Report]:
         # The lag matters most while Kafka is away, so a scrape makes do with the pools that are already known.

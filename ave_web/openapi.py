@@ -46,7 +46,17 @@ _ANSWERS = {
     ),
     "Outputs": _object("Ask again with `from` set to `next`.", outputs=_list(_ref("Output")), next=_WHOLE, more=_FLAG),
     "Pools": _object(
-        "The pools.", pools=_list(_TEXT), runtime=_TEXT, engine=_TEXT, role=_TEXT, healthy=_FLAG, ready=_FLAG, lag=_MAP
+        "The pools that the caller may use, the server's status, and who the caller is.",
+        pools=_list(_TEXT),
+        runtime=_TEXT,
+        engine=_TEXT,
+        healthy=_FLAG,
+        ready=_FLAG,
+        lag=_MAP,
+        role=_TEXT,
+        name={"type": ["string", "null"]},
+        sees_evidence=_FLAG,
+        may_answer=_FLAG,
     ),
     "State": _object("What `ave state --json` prints.", pool=_TEXT, offset=_WHOLE, policy=_MAP, audits=_MAP),
     "Story": _object("What `ave explain --json` prints.", id=_TEXT, kind=_TEXT, pool=_TEXT, steps=_list(_MAP)),
@@ -101,7 +111,7 @@ def _operation(route: Route) -> Node:
     operation: Node = {
         "operationId": route.handler,
         "summary": route.summary,
-        "security": [] if route.needs == "nothing" else [{"token": []}, {}],
+        "security": [] if route.needs in ("nothing", "signature") else [{"token": []}],
         "parameters": [
             {"name": name, "in": "query", "required": name in query.get("required", ()), "schema": schema}
             | {"description": schema.get("description", "")}

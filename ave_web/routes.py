@@ -11,7 +11,8 @@ class Route(NamedTuple):
     path: str
     handler: str
     """The method of `Api`, and the operation's id."""
-    needs: Literal["nothing", "token", "evidence"]
+    needs: Literal["nothing", "token", "advice", "evidence", "signature"]
+    """`advice` is the right to read recommendations. An extension serves a route that needs a `signature`."""
     query: type[Model]
     answer: str
     """The schema of its answer."""

@@ -6,21 +6,24 @@ import logging
 import os
 import ssl
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from ave_core.errors import AveError
+from ave_core.events.base import Model
 from ave_web import intake, openapi, queries
-from ave_web.access import OPERATOR, Access, check_origin
+from ave_web.access import Access, check_origin
 from ave_web.api import Api
 from ave_web.backend import Backend, Explain, State
 from ave_web.problems import Problem, json_response
 from ave_web.routes import ROUTES, Route
+from streams.identity import Caller
 
 log = logging.getLogger(__name__)
 
@@ -40,37 +43,57 @@ _HEADERS = {
 }
 
 
+Extension = Callable[[Api, Backend], AbstractAsyncContextManager[Iterable[web.RouteDef]]]
+"""Runs while the server can write, and gives further routes. No token is asked for: they check their own callers."""
+
+
 @dataclass(frozen=True, slots=True)
 class Listener:
-    """Where to listen, and for whom. It cannot be made for an address that would be open to strangers."""
-
     host: str
     port: int
-    access: Access
     tls: ssl.SSLContext | None = None
     or_any_port: bool = False
     """Take a free port if this one is in use."""
 
-    def __post_init__(self) -> None:
-        self.access.check_address(self.host)
+
+def _without_request_text(record: logging.LogRecord) -> bool:
+    """aiohttp quotes the line of a request that it cannot parse, which may be the one that holds the token."""
+    if record.exc_info and isinstance(record.exc_info[1], HttpProcessingError):
+        record.msg, record.args, record.exc_info = "refused a request that is not valid HTTP", (), None
+    return True
+
+
+log.addFilter(_without_request_text)
 
 
 @asynccontextmanager
-async def listening(backend: Backend, listener: Listener, explain: Explain, state: State) -> AsyncIterator[str]:
+async def listening(
+    backend: Backend,
+    listener: Listener,
+    access: Access,
+    explain: Explain,
+    state: State,
+    extensions: Iterable[Extension] = (),
+) -> AsyncIterator[str]:
     """Serves until the block is left, and gives its URL. Posts that were under way are then finished and answered."""
-    api = Api(backend, explain, state)
-    runner = web.AppRunner(_application(api, listener.access), access_log=None, shutdown_timeout=_SHUTDOWN_S)
-    await runner.setup()
+    api = Api(backend, access, explain, state)
     writing, watching = asyncio.create_task(api.writer.run()), asyncio.create_task(api.watch.run())
+    runner = None
     try:
-        await _bind(runner, listener)
-        host = f"[{listener.host}]" if ":" in listener.host else listener.host
-        yield f"{'https' if listener.tls else 'http'}://{host}:{runner.addresses[0][1]}/"
+        async with AsyncExitStack() as running:
+            extra = [route for each in extensions for route in await running.enter_async_context(each(api, backend))]
+            app = _application(api, access, extra)
+            runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=_SHUTDOWN_S)
+            await runner.setup()
+            await _bind(runner, listener)
+            host = f"[{listener.host}]" if ":" in listener.host else listener.host
+            yield f"{'https' if listener.tls else 'http'}://{host}:{runner.addresses[0][1]}/"
     finally:
         api.watch.stop()
         api.writer.stop()
         await writing
-        await runner.cleanup()
+        if runner is not None:
+            await runner.cleanup()
         await watching
         api.threads.close()
 
@@ -87,11 +110,11 @@ async def _bind(runner: web.AppRunner, listener: Listener) -> None:
                 ) from None
 
 
-def _application(api: Api, access: Access) -> web.Application:
+def _application(api: Api, access: Access, extra: Iterable[web.RouteDef]) -> web.Application:
     @web.middleware
     async def answered(request: web.Request, handler: Handler) -> web.StreamResponse:
         began = time.perf_counter()
-        response = await _or_problem(request, handler, access)
+        response = await _or_problem(request, handler)
         resource = request.match_info.route.resource
         api.meter.answered(resource.canonical if resource else "unknown", response.status, time.perf_counter() - began)
         return response
@@ -105,7 +128,9 @@ def _application(api: Api, access: Access) -> web.Application:
     app = web.Application(middlewares=[answered], client_max_size=intake.BODY_BYTES + 1)
     app.on_response_prepare.append(add_headers)
     for route in ROUTES:
-        app.router.add_route(route.method, route.path, _guarded(api, access, route))
+        if route.needs != "signature":
+            app.router.add_route(route.method, route.path, _guarded(api, access, route))
+    app.add_routes(extra)
     # The page and the description hold no data, so they need no token: the page asks for one.
     app.router.add_get("/openapi.json", description)
     for file in _STATIC.iterdir():
@@ -114,9 +139,8 @@ def _application(api: Api, access: Access) -> web.Application:
     return app
 
 
-async def _or_problem(request: web.Request, handler: Handler, access: Access) -> web.StreamResponse:
+async def _or_problem(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
-        access.check_host(request)
         return await handler(request)
     except Problem as problem:
         return problem.response()
@@ -141,13 +165,28 @@ def _guarded(api: Api, access: Access, route: Route) -> Handler:
         check_origin(request)
         if route.needs == "nothing":
             return await handle()
-        role = access.role_of(request)
-        if route.needs == "evidence" and not role.sees_evidence:
-            cause = f"a {role.name}'s token may not read evidence; use {OPERATOR.variable} or a viewer's"
+        caller = access.caller_of(request)
+        if route.needs == "evidence" and not caller.sees_evidence:
+            cause = f"{caller.described} may not read evidence, which shows the probes; an operator or a viewer may"
             raise Problem(403, "Authorization", cause)
-        return await handle(request, role, queries.parse(route.query, request))
+        if route.needs == "advice" and "Recommendation" not in caller.output_types:
+            raise Problem(403, "Authorization", f"{caller.described} may not read recommendations")
+        return await handle(request, caller, _within_pools(caller, queries.parse(route.query, request)))
 
     return guarded
+
+
+def _within_pools(caller: Caller, query: Model) -> Model:
+    """A query that names no pool would search them all, so it is held to the caller's."""
+    if caller.pools is None or not hasattr(query, "pool"):
+        return query
+    if query.pool is None:
+        if len(caller.pools) > 1:
+            raise Problem(400, "pool", f"is required, since {caller.described} may use only some pools")
+        return query.model_copy(update={"pool": min(caller.pools)})
+    if not caller.may_use(query.pool):
+        raise Problem(403, "pool", caller.outside(query.pool))
+    return query
 
 
 def _sender(file: Path) -> Handler:

@@ -28,10 +28,13 @@ def run(args: argparse.Namespace) -> int:
     where = serving.listener(args)
 
     async def serve(runtime: Runtime) -> None:
-        stopping = asyncio.Event()
+        loop, stopping = asyncio.get_running_loop(), asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        async with serving.serving(EmbeddedBackend(runtime), where):
+            try:
+                loop.add_signal_handler(number, stopping.set)
+            except NotImplementedError:  # Windows
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
+        async with serving.serving(EmbeddedBackend(runtime), where, args):
             await stopping.wait()
 
     with Runtime(args.data_dir, args.clock, models=False) as runtime:

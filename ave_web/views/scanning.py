@@ -1,7 +1,7 @@
 """Reads a pool's recorded outputs forwards or backwards."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from streams.journal import Damaged, JournalReader, Record
@@ -38,16 +38,26 @@ def _sound(reader: JournalReader, pool: str, offset: int) -> Iterator[Record]:
         yield record
 
 
-def page(reader: JournalReader, pool: str, start: int, types: Collection[str], limit: int) -> Page:
-    """The outputs from `start`. One input's outputs are never divided, so a page may pass the limit a little."""
+def page(
+    reader: JournalReader,
+    pool: str,
+    start: int,
+    types: Collection[str],
+    limit: int,
+    shown: Callable[[bytes], bytes | None] | None = None,
+) -> Page:
+    """The outputs from `start`. One input's outputs are never divided, so a page may pass the limit a little.
+
+    `shown` gives the part of an output that the reader may see, if any.
+    """
     wanted, deadline = prefixes(types), time.monotonic() + BUDGET_S
     outputs: list[Placed] = []
     reached, size_bytes = start, 0
     for record in _sound(reader, pool, start):
         if reached > start and time.monotonic() > deadline:
             return Page(outputs, reached, True)
-        for offset, text in zip(record.output_offsets, record.outputs, strict=True):
-            if offset >= start and text.startswith(wanted):
+        for offset, whole in zip(record.output_offsets, record.outputs, strict=True):
+            if offset >= start and whole.startswith(wanted) and (text := shown(whole) if shown else whole):
                 if (len(outputs) >= limit or size_bytes >= PAGE_BYTES) and offset > outputs[-1][0]:
                     return Page(outputs, offset, True)
                 outputs.append((offset, text))

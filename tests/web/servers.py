@@ -7,17 +7,19 @@ import os
 import re
 import subprocess
 from contextlib import closing, contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 from urllib.parse import urlencode, urlsplit
 
 from ave_cli import serving
-from ave_web.access import ROLES
+from ave_web.access import SHARED_ROLES
 from streams.embedded import Runtime
+from streams.identity.folder import AccessFolder
 from tests import journals
 
-TOKENS = {role.name: f"{role.name}-0123456789abcdef" for role in ROLES}
-WITH_TOKENS = {role.variable: TOKENS[role.name] for role in ROLES}
+TOKENS = {role.name: f"{role.name}-0123456789abcdef" for role in SHARED_ROLES.values()}
+WITH_TOKENS = {variable: TOKENS[role.name] for variable, role in SHARED_ROLES.items()}
 FLEET = [
     {"type": "Worker", "worker_id": "w", "family": "wf"},
     *({"type": "Verifier", "verifier_id": f"v{n}", "family": f"vf{n}"} for n in range(3)),
@@ -33,11 +35,30 @@ def candidate(name="c", of="u"):
 
 
 class Caller:
-    def __init__(self, url, token=None):
-        self.url, self.token = url, token
+    def __init__(self, url, token=None, store=()):
+        """`store` is the flags that tell `ave token` where this server's credentials are."""
+        self.url, self.token, self.store = url, token, store
+
+    @property
+    def link(self):
+        """For a browser."""
+        return f"{self.url}#token={self.token}"
+
+    @property
+    def anonymous(self):
+        return Caller(self.url)
 
     def using(self, role):
         return Caller(self.url, TOKENS[role])
+
+    def issued(self, role, name, pools=("default",), evidence=False, flags=()):
+        """A caller with a credential of its own. `pools=None` is every pool."""
+        scope = ["--all-pools"] if pools is None else [f"--pool={pool}" for pool in pools]
+        done = journals.cli(
+            "token", "issue", f"--{role}={name}", *scope, *["--evidence"] * evidence, *flags, *self.store
+        )
+        assert done.code == 0, done.err
+        return Caller(self.url, done.lines[0].decode(), self.store)
 
     @contextmanager
     def opened(self, method, path, body=None, headers=None):
@@ -63,6 +84,7 @@ class Caller:
 
 def options(*words):
     parser = argparse.ArgumentParser()
+    parser.add_argument("--data-dir", type=Path)
     serving.add_arguments(parser)
     return parser.parse_args(["--port", "0", *map(str, words)])
 
@@ -73,19 +95,20 @@ def environment(tokens=None):
 
 @contextmanager
 def served(folder, tokens=None, clock="events", flags=(), **settings):
+    """Gives a caller with the owner's token, unless `tokens` sets that."""
     with (
         patch.dict(os.environ, environment(tokens), clear=True),
         Runtime(folder, clock, **settings) as runtime,
-        serving.in_background(runtime, options(*flags)) as url,
+        serving.in_background(runtime, options("--data-dir", folder, *flags)) as url,
     ):
-        caller = Caller(url)
+        caller = Caller(url, AccessFolder(Path(folder)).owner_token(), ["--data-dir", folder])
         caller.runtime = runtime
         yield caller
 
 
 @contextmanager
 def spawned(*words):
-    """Runs an `ave` command that serves, and gives a caller with its `process`."""
+    """Runs an `ave` command that serves, and gives a caller with the owner's token, and its `process`."""
     command = journals.command(*words, "--port", 0)
     with subprocess.Popen(
         command, env=environment(), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
@@ -95,7 +118,11 @@ def spawned(*words):
             while not (said and (found := re.search(r"http://\S+", said[-1]))):
                 said.append(process.stderr.readline())
                 assert said[-1], "".join(said)
-            caller = Caller(found[0])
+            token = re.search(r"#token=(\S+)", process.stderr.readline())
+            folder = words[words.index("--data-dir") + 1] if "--data-dir" in words else None
+            caller = Caller(
+                found[0], token[1] if token else AccessFolder(Path(folder)).owner_token(), ["--data-dir", folder]
+            )
             caller.process = process
             yield caller
         finally:

@@ -7,23 +7,14 @@ from unittest.mock import patch
 import pytest
 import trustme
 
-from ave_core.errors import AveError
-from ave_web.access import Access
 from ave_web.routes import ROUTES
 from tests import journals
-from tests.web.servers import FLEET, TOKENS, WITH_TOKENS, Caller, candidate, environment, served, unit
+from tests.web.servers import FLEET, TOKENS, Caller, candidate, environment, served, unit
 
 SEED = 987_654_321_987
 VERDICT = {"type": "VerificationResult", "candidate_id": "c", "verifier_id": "v0", "verdict": "accept"}
 OUTCOME = {"type": "Outcome", "candidate_id": "c", "good": True, "source": "audit"}
-GUARDED = [route for route in ROUTES if route.needs != "nothing"]
-
-
-@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "localhost.example"])
-def test_any_other_address_needs_a_token(host):
-    with pytest.raises(AveError, match="AVE_HTTP_TOKEN"):
-        Access({}).check_address(host)
-    Access(WITH_TOKENS).check_address(host)
+GUARDED = [route for route in ROUTES if route.needs not in ("nothing", "signature")]
 
 
 @pytest.mark.parametrize(
@@ -31,7 +22,6 @@ def test_any_other_address_needs_a_token(host):
     [
         ({"AVE_HTTP_TOKEN": ""}, "at least 16"),
         ({"AVE_HTTP_TOKEN": "short"}, "at least 16"),
-        ({"AVE_HTTP_WORKER_TOKEN": TOKENS["worker"]}, "set AVE_HTTP_TOKEN too"),
         (dict.fromkeys(["AVE_HTTP_TOKEN", "AVE_HTTP_WORKER_TOKEN"], TOKENS["worker"]), "its own token"),
     ],
 )
@@ -50,9 +40,6 @@ def test_unsafe_tokens_stop_the_command_before_it_touches_the_folder(tmp_path, t
         {"Origin": "http://127.0.0.1:1"},
         {"Sec-Fetch-Site": "cross-site"},
         {"Sec-Fetch-Site": "same-site"},
-        {"Host": "rebound.example", "Origin": "http://rebound.example", "Sec-Fetch-Site": "same-origin"},
-        {"Host": "127.0.0.1.rebound.example:8642"},
-        {"X-Forwarded-For": "192.0.2.1"},
     ],
 )
 def test_another_page_can_neither_post_nor_read(server, headers):
@@ -76,11 +63,12 @@ def test_the_servers_own_page_gets_in_by_any_loopback_name(server):
         assert server.post(unit(), headers={"Host": host, "Origin": f"http://{host}"}).status == 200
 
 
-def test_with_a_token_set_only_the_page_and_the_health_checks_are_open(locked):
-    for caller in (locked, Caller(locked.url, "a-wrong-token-of-some-length"), Caller(locked.url, "é")):
+def test_by_default_only_the_page_and_the_health_checks_are_open(server):
+    for caller in (server.anonymous, Caller(server.url, "a-wrong-token-of-some-length"), Caller(server.url, "é")):
         assert {caller.send(route.method, route.path).status for route in GUARDED} == {401}
-    assert {locked.get(path).status for path in ("/", "/healthz", "/readyz", "/openapi.json")} == {200}
-    assert locked.using("operator").get("/v1/pools", {"Host": "ave.example"}).json["role"] == "operator"
+    assert server.anonymous.get("/v1/pools", token=server.token).status == 401, "an address ends up in logs"
+    assert {server.anonymous.get(path).status for path in ("/", "/healthz", "/readyz", "/openapi.json")} == {200}
+    assert server.get("/v1/pools", {"Host": "ave.example"}).json["role"] == "operator"
 
 
 @pytest.mark.parametrize(
