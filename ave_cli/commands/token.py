@@ -8,8 +8,9 @@ import argparse
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -22,6 +23,9 @@ from streams import settings
 from streams.identity import ROLES
 from streams.identity.credentials import Credential, Store, hash_of, new_id, new_token
 from streams.identity.folder import AccessFolder
+
+if TYPE_CHECKING:
+    from streams.kafka.credentials import CredentialsTopic
 
 _ROLE_HELP = {
     "worker": "posts this `worker_id`'s candidates, and reads its assignments",
@@ -50,6 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--evidence", action="store_true", help="a person also sees the dashboard and explanations, and so the probes")
     add("--actor", action="append", default=[], metavar="ID", help="a worker's `worker.id` in IDKMesh manifests")
     add("--link", action="store_true", help="print a link that signs in, in place of the bare token")
+    add("--kafka-user", metavar="USER", help="in place of a token, give this Kafka user two topics of its own")
     settings.add_arguments(parser)
 
 
@@ -63,11 +68,23 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _issue(args: argparse.Namespace) -> None:
-    credential, token = _described(args), new_token()
+    credential, token, url = _described(args), new_token(), _url(args)
+    if credential.kafka_user:
+        return _issue_topics(args, credential)
     with _store(args) as store:
         store.add(msgspec.structs.replace(credential, token_hash=hash_of(token)))
-    print(remote.link(_url(args), token) if args.link else token)
+    print(remote.link(url, token) if args.link else token)
     print(f"Issued {_summary(credential)}. The token cannot be shown again.", file=sys.stderr)
+
+
+def _issue_topics(args: argparse.Namespace, credential: Credential) -> None:
+    from streams.kafka.grants import FROM, TO
+
+    with _kafka_store(args) as store:
+        left = store.add(credential)
+    print(credential.id)
+    writes, reads = (store.settings.topic(side + credential.id) for side in (FROM, TO))
+    print(f"Issued {_summary(credential)}. It writes {writes} and reads {reads}.", *left, sep="\n", file=sys.stderr)
 
 
 def _described(args: argparse.Namespace) -> Credential:
@@ -86,6 +103,8 @@ def _described(args: argparse.Namespace) -> Credential:
         raise AveError("--evidence is for a --person: the fleet must not see probes, and viewers and operators do")
     if args.actor and role != "worker":
         raise AveError("--actor is for a --worker")
+    if args.kafka_user is not None:
+        _check_kafka_user(args, role)
     return Credential(
         id=new_id(name),
         role=role,
@@ -94,7 +113,17 @@ def _described(args: argparse.Namespace) -> Credential:
         issued_s=time.time(),
         actors=tuple(args.actor),
         evidence=args.evidence,
+        kafka_user=args.kafka_user and args.kafka_user.removeprefix("User:"),
     )
+
+
+def _check_kafka_user(args: argparse.Namespace, role: str) -> None:
+    if args.data_dir or args.link or args.evidence:
+        raise AveError("--kafka-user gives topics and no token, so it takes no --data-dir, --link or --evidence")
+    if not ROLES[role].is_member:
+        raise AveError(f"--kafka-user is for a worker, verifier, peer or person; a Kafka ACL makes a {role}")
+    if args.kafka_user.removeprefix("User:").strip() in ("", "*") or not args.kafka_user.isprintable():
+        raise AveError("--kafka-user should name one Kafka user")
 
 
 def _summary(credential: Credential) -> str:
@@ -139,8 +168,8 @@ def _revoke(args: argparse.Namespace) -> None:
                 raise AveError(f"ID {place} matches no credential in `ave token list`; nothing was revoked")
             chosen |= {credential.id: credential for credential in found}
         for credential in chosen.values():
-            store.revoke(credential)
-            print(f"Revoked {_summary(credential)}.", file=sys.stderr)
+            left = store.revoke(credential)
+            print(f"Revoked {_summary(credential)}.", *left, sep="\n", file=sys.stderr)
 
 
 def _show(args: argparse.Namespace) -> None:
@@ -179,11 +208,25 @@ def _url(args: argparse.Namespace) -> str:
     return address.local_url if address else f"http://127.0.0.1:{serving.DEFAULT_PORT}/"
 
 
-@contextmanager
-def _store(args: argparse.Namespace) -> Iterator[Store]:
+def _store(args: argparse.Namespace) -> AbstractContextManager[Store]:
     if args.data_dir is None:
-        raise AveError("name a deployment with --data-dir DIR")
-    yield _folder(args.data_dir)
+        return _kafka_store(args)
+    if (args.data_dir / "worker-0").exists():
+        raise AveError(f"{args.data_dir} is a Kafka worker's, and its credentials are kept in Kafka; give --brokers")
+    return nullcontext(_folder(args.data_dir))
+
+
+@contextmanager
+def _kafka_store(args: argparse.Namespace) -> "Iterator[CredentialsTopic]":
+    if not settings.names_kafka(args):
+        raise AveError("say where the credentials are: --data-dir DIR for `ave serve`, or --brokers HOST:PORT")
+    from streams.kafka.credentials import CredentialsTopic
+    from streams.kafka.members import REFRESH_S
+
+    with closing(CredentialsTopic(settings.from_arguments(args))) as store:
+        yield store
+    if args.action != "list":
+        time.sleep(2.5 * REFRESH_S)  # so that the next command finds the running workers up to date
 
 
 _ACTIONS = {"issue": _issue, "list": _list, "revoke": _revoke, "show": _show, "link": _show, "rotate": _rotate}

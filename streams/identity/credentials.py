@@ -42,9 +42,10 @@ class Store(Protocol):
     def credentials(self) -> list[Credential]:
         """Those in force."""
 
-    def add(self, credential: Credential) -> None: ...
+    def add(self, credential: Credential) -> list[str]:
+        """Returns whatever is left for an administrator to do, as `revoke` does."""
 
-    def revoke(self, credential: Credential) -> None: ...
+    def revoke(self, credential: Credential) -> list[str]: ...
 
 
 def new_token() -> str:

@@ -59,12 +59,14 @@ class AccessFolder:
             return [credential for credential in found if credential]
         return []
 
-    def add(self, credential: Credential) -> None:
+    def add(self, credential: Credential) -> list[str]:
         self.write(self._file(credential.token_hash), msgspec.json.encode(credential))
+        return []
 
-    def revoke(self, credential: Credential) -> None:
+    def revoke(self, credential: Credential) -> list[str]:
         self._file(credential.token_hash).unlink(missing_ok=True)
         self._sync()
+        return []
 
     def write(self, path: Path, content: bytes, place: Callable[[str, Path], None] = os.replace) -> None:
         """The file appears whole and durable, and only its owner can ever read it."""

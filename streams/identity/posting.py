@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ave_core.errors import AveError
 from ave_core.events.base import Input
+from ave_core.events.envelopes import without_envelope
 from ave_core.events.parsing import Refusal, parse_event, raw_bytes
 from streams import adapters
 from streams.identity.credentials import TOKEN_PATTERN
@@ -42,7 +43,8 @@ def admit(caller: Caller, pool: str, text: bytes) -> Admitted | Refusal:
     event = parse_event(text)
     if not isinstance(event, Refusal):
         admitted = Admitted(event.pool, _signed(caller, event, text), event.topic, is_foreign=False)
-    elif topic := adapters.installed().topic_of(text):
+    # A runtime would open a further envelope, and find in it a document that nobody had checked.
+    elif (topic := adapters.installed().topic_of(text)) and without_envelope(text) is text:
         _check_document(caller, topic, text)
         admitted = Admitted(pool, text, topic, is_foreign=True)
     else:
@@ -67,7 +69,7 @@ def _signed(caller: Caller, event: Input, text: bytes) -> bytes:
     for field in (*_SPEAKER_FIELDS, "by") if caller.is_bound else ("by",):
         if field in fields and (claimed := getattr(event, field)) not in (None, caller.name):
             raise Forbidden(field, f"{caller.described} may not post as {claimed!r}")
-    return raw_bytes(event.model_copy(update={"by": caller.name})) if "by" in fields else text
+    return raw_bytes(event.model_copy(update={"by": caller.name}) if "by" in fields else event)
 
 
 def _check_document(caller: Caller, topic: str, text: bytes) -> None:
