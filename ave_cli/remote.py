@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode, urlsplit
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from ave_core.errors import AveError
 from streams.identity.folder import AccessFolder
@@ -41,8 +40,18 @@ def link(url: str, token: str | None) -> str:
     return f"{url}#token={token}"
 
 
-def _lock(folder: AccessFolder, timeout_s: float) -> FileLock:
-    return FileLock(folder.path / _LOCK, timeout=timeout_s, mode=0o600, thread_local=False)
+@contextmanager
+def _locked(folder: AccessFolder, timeout_s: float) -> Iterator[bool]:
+    """Says whether this process got the lock."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(folder.path / _LOCK, timeout=timeout_s, mode=0o600, thread_local=False))
+            got_it = True
+        except Timeout:
+            got_it = False
+        yield got_it
 
 
 @contextmanager
@@ -51,19 +60,20 @@ def announced(folder: AccessFolder, address: Address) -> Iterator[None]:
 
     Of several Kafka workers that share a data directory, the first announces itself.
     """
-    with ExitStack() as held:
-        with suppress(Timeout):
-            held.enter_context(_lock(folder, 0.2))  # A command holds it for a moment, to see whether anyone does.
+    # A command holds the lock for a moment, to see whether anyone does.
+    with _locked(folder, 0.2) as is_first, ExitStack() as undo:
+        if is_first:
             folder.write(folder.path / _ADDRESS, msgspec.json.encode(address))
-            held.callback((folder.path / _ADDRESS).unlink, missing_ok=True)
+            undo.callback((folder.path / _ADDRESS).unlink, missing_ok=True)
         yield
 
 
 def address_in(folder: AccessFolder) -> Address | None:
     if not (folder.path / _ADDRESS).exists():
         return None
-    with suppress(Timeout), _lock(folder, 0):
-        return None
+    with _locked(folder, 0) as is_free:
+        if is_free:
+            (folder.path / _ADDRESS).unlink(missing_ok=True)
     with suppress(FileNotFoundError):
         return msgspec.json.decode((folder.path / _ADDRESS).read_bytes(), type=Address)
     return None

@@ -67,6 +67,9 @@ class Backend(Protocol):
     def look(self, pool: str, read: Callable[[Pool], Result]) -> Result | None:
         """What `read` makes of the pool now, or None to have it recomputed from the last checkpoint."""
 
+    def folds(self, pool: str) -> bool:
+        """Whether this process is the one that folds the pool now, and so the one to act on its advice."""
+
     async def own_reports(self, threads: Threads) -> list[Report]:
         """Of the pools that this process folds, so that each pool's metrics come from one place."""
 

@@ -105,7 +105,7 @@ def _events_in(body: bytes, content_type: str, caller: Caller, token: bytes, dec
         if token in text or holds_token(text):
             raise Problem(400, "body", HOLDS_TOKEN, index=index)
         try:
-            event = reason or _checked(caller, f"{request}#{index}", pool, text, decoder)
+            event = reason or _checked(caller, f"{request}#{index}", pool, text)
         except Forbidden as error:
             raise Problem(403, error.field, error.cause, index=index) from None
         if isinstance(event, Event):
@@ -122,14 +122,11 @@ def _events_in(body: bytes, content_type: str, caller: Caller, token: bytes, dec
     return events
 
 
-def _checked(caller: Caller, source: str, pool: str, text: bytes, decoder: Decoder) -> Event | str:
+def _checked(caller: Caller, source: str, pool: str, text: bytes) -> Event | str:
     """The event, or why it is malformed."""
     admitted = admit(caller, pool, text)
     if isinstance(admitted, Refusal):
         return admitted.reason
-    # The runtime decodes once more, and must then find the document that was checked.
-    if admitted.is_foreign and decoder.decode(text) != (pool, text, None):
-        return "an envelope may not hold another envelope"
     confined = admitted.is_foreign and (caller.role is not OPERATOR or admitted.topic == CONTROL)
     return Event(source, admitted.pool, admitted.text, admitted.topic, confined)
 

@@ -58,6 +58,9 @@ class KafkaBackend:
     def look(self, pool: str, read: Callable[[Pool], Result]) -> Result | None:
         return self._follower(pool).look(read)
 
+    def folds(self, pool: str) -> bool:
+        return self._worker.status().ready and self._worker.fold(pool) is not None
+
     async def own_reports(self, threads: Threads) -> list[Report]:
         # The lag matters most while Kafka is away, so a scrape makes do with the pools that are already known.
         if self._listing is None or self._listing.done():

@@ -10,7 +10,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ave_cli import sources
+import msgspec
+
+from ave_cli import remote, sources
 from ave_core.errors import AveError
 from streams import settings
 
@@ -38,7 +40,12 @@ def run(args: argparse.Namespace) -> int:
         changes = _to_kafka(args, fleet)
     else:
         sources.reader_factory(args)  # refuses both journals, and neither
-        changes = _preview(args, fleet) if args.dry_run else _to_directory(args, fleet)
+        if args.dry_run:
+            changes = _preview(args, fleet)
+        elif server := remote.running(args.data_dir):
+            changes = _to_server(args, fleet, server)
+        else:
+            changes = _to_directory(args, fleet)
     if args.dry_run:
         _print([raw_bytes(event) for event in changes.events])
     notes = [f"warning: {warning}" for warning in changes.warnings]
@@ -84,6 +91,16 @@ def _to_directory(args: argparse.Namespace, fleet: "Fleet") -> "Changes":
         changes = _compare(args, fleet, journaled(runtime.reader, fleet.pool)[0].context.state)
         _print(runtime.submit([(str(args.file), raw_bytes(event)) for event in changes.events]).outputs)
         runtime.delivered()
+    return changes
+
+
+def _to_server(args: argparse.Namespace, fleet: "Fleet", server: remote.Server) -> "Changes":
+    from ave_core.events.parsing import raw_bytes
+
+    changes = _preview(args, fleet)
+    if changes.events:
+        receipt = server.post([raw_bytes(event) for event in changes.events])
+        _print([msgspec.json.encode(output) for output in receipt.get("outputs", ())])
     return changes
 
 
