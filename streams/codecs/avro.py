@@ -17,7 +17,7 @@ from ave_core import limits
 from ave_core.errors import AveError
 from streams.codecs.errors import Undecodable
 from streams.codecs.evolution import CONTAINERS, Convert, Named, Reading, check_bounded, each, resolve, shapes
-from streams.codecs.schemas import JSON_TEXT, MODELS, json_schema, marked_avro_schema, schema_root
+from streams.codecs.schemas import JSON_TEXT, MODELS, json_schema, marked_avro_schema, schema_root, topic_mates
 
 
 class WriterSchema:
@@ -144,6 +144,15 @@ def _capacities(name: str) -> tuple[str, ...]:
 @cache
 def current_schema(name: str) -> WriterSchema:
     return WriterSchema(json.dumps(marked_avro_schema(name)))
+
+
+@cache
+def union_branch(name: str) -> bytes:
+    """What comes before an output's record to say which of its topic's types it is; nothing if there is one."""
+    stream = io.BytesIO()
+    if len(mates := topic_mates(name)) > 1:
+        fastavro.schemaless_writer(stream, "long", mates.index(name))
+    return stream.getvalue()
 
 
 def schemas_in(folder: Path) -> dict[bytes, WriterSchema]:

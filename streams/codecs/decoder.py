@@ -5,13 +5,16 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from uuid import UUID
 
 import msgspec
 
 from ave_core import limits
+from ave_core.errors import Refused
+from ave_core.events import envelopes
 from ave_core.events.base import DEFAULT_POOL, RESERVED_POOL
 from ave_core.events.catalog import OUTPUTS
-from ave_core.events.parsing import RAW_BYTES, pool_of
+from ave_core.events.parsing import RAW_BYTES, pool_of, raw_bytes
 from streams import adapters
 from streams.codecs import framing
 from streams.codecs.errors import Undecodable
@@ -41,9 +44,28 @@ _address = msgspec.json.Decoder(_Addressed).decode
 _PLAIN_BYTES = 400
 
 
+def _may_be_envelope(text: bytes) -> bool:
+    return b'"payload"' in text or b'"specversion"' in text
+
+
+def _out_of_envelope(text: bytes) -> bytes:
+    """An envelope that cannot be opened is left for the fold, which names the cause."""
+    try:
+        inner = envelopes.opened(text) if _may_be_envelope(text) else None
+    except Refused:
+        return text
+    return text if inner is None else raw_bytes(inner)
+
+
 def plain_pool(raw: bytes) -> str | None:
     """A quick `pool_of`, for JSON too short to nest deeply and with no escapes for parsers to differ on."""
-    if len(raw) < _PLAIN_BYTES and raw.startswith(b"{") and raw.isascii() and b"\\" not in raw:
+    if (
+        len(raw) < _PLAIN_BYTES
+        and raw.startswith(b"{")
+        and raw.isascii()
+        and b"\\" not in raw
+        and not _may_be_envelope(raw)
+    ):
         try:
             return _address(raw).pool
         except msgspec.DecodeError:
@@ -82,6 +104,7 @@ class Decoder:
             text = raw if raw.startswith(b"{") else self._as_json(raw)
         except Undecodable as error:
             return Decoded(RESERVED_POOL, raw, str(error))
+        text = _out_of_envelope(text)
         pool = pool_of(text)
         if pool == RESERVED_POOL and text.lstrip().startswith(b"[") and adapters.installed().topic_of(text):
             pool = DEFAULT_POOL
@@ -123,10 +146,16 @@ class Decoder:
             return writer, raw[framing.SINGLE_OBJECT_HEADER_BYTES :]
         if raw.startswith(framing.CONFLUENT) and len(raw) >= framing.CONFLUENT_HEADER_BYTES:
             schema_id = int.from_bytes(raw[1 : framing.CONFLUENT_HEADER_BYTES], "big")
-            if self._registry is None:
-                raise Undecodable(f"Confluent-framed Avro with schema id {schema_id}, but no Schema Registry is set")
-            return self._registry.writer(schema_id), raw[framing.CONFLUENT_HEADER_BYTES :]
+            return self._registered(schema_id), raw[framing.CONFLUENT_HEADER_BYTES :]
+        if raw.startswith(framing.CONFLUENT_GUID) and len(raw) >= framing.CONFLUENT_GUID_HEADER_BYTES:
+            guid = UUID(bytes=raw[1 : framing.CONFLUENT_GUID_HEADER_BYTES])
+            return self._registered(guid), raw[framing.CONFLUENT_GUID_HEADER_BYTES :]
         raise Undecodable(_EXPECTED)
+
+    def _registered(self, schema_id: int | UUID) -> "WriterSchema | None":
+        if self._registry is None:
+            raise Undecodable(f"Confluent-framed Avro with schema id {schema_id}, but no Schema Registry is set")
+        return self._registry.writer(schema_id)
 
     @cached_property
     def _by_fingerprint(self) -> "dict[bytes, WriterSchema]":

@@ -33,7 +33,7 @@ def _single_object(text: bytes) -> bytes:
 
 
 class Encoder:
-    """Writes outputs in one format. `confluent` registers each schema under the subject `TOPIC-value`."""
+    """Writes outputs in one format. `confluent` registers each topic's schema under the subject `TOPIC-value`."""
 
     def __init__(self, format: OutputFormat = "json", registry: Mapping[str, Any] | None = None) -> None:
         self._avro = format == "avro"
@@ -49,8 +49,12 @@ class Encoder:
         """May raise `RegistryUnavailable` the first time that a topic is written."""
         if self._registry is None:
             return encode_output(output, self._avro)
-        from streams.codecs.avro import current_schema
+        from streams.codecs.avro import current_schema, union_branch
+        from streams.codecs.schemas import topic_schema
 
         fields = json.loads(encode_output(output))
-        schema_id = self._registry.register(f"{topic}-value", fields["type"])
-        return framing.CONFLUENT + schema_id.to_bytes(4, "big") + current_schema(fields["type"]).write(fields)
+        kind = fields["type"]
+        schema_id = self._registry.register(f"{topic}-value", topic_schema(kind))
+        return (
+            framing.CONFLUENT + schema_id.to_bytes(4, "big") + union_branch(kind) + current_schema(kind).write(fields)
+        )

@@ -5,14 +5,15 @@ import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
+from uuid import UUID
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from ave_core.errors import AveError
+from streams import tls
 from streams.codecs.avro import WriterSchema
 from streams.codecs.errors import RegistryUnavailable, Undecodable
-from streams.codecs.schemas import avro_schema
 
 _T = TypeVar("_T")
 
@@ -31,25 +32,29 @@ class Registry:
             self._client = SchemaRegistryClient({**_DEFAULTS, **config})
         except (ValueError, TypeError, OSError) as error:
             raise AveError(f"cannot use {self._name}: {_masked(error, config)}") from None
+        tls.like_librdkafka(self._client._rest_client.verify)  # The client has no setting for this.
         self._config = config
         self._ids: dict[str, int] = {}
         self.writer = lru_cache(maxsize=1024)(self._writer)
 
-    def register(self, subject: str, event_type: str) -> int:
-        """The id of an event type's current schema under a subject."""
+    def register(self, subject: str, avro_schema: object) -> int:
+        """The id of a subject's schema. A subject has one for as long as this lasts."""
         if subject not in self._ids:
-            schema = Schema(json.dumps(avro_schema(event_type)), "AVRO")
+            schema = Schema(json.dumps(avro_schema), "AVRO")
             try:
                 self._ids[subject] = self._ask(lambda: self._client.register_schema(subject, schema), subject)
             except Undecodable as error:
                 raise AveError(str(error)) from None
         return self._ids[subject]
 
-    def _writer(self, schema_id: int) -> WriterSchema | None:
+    def _writer(self, schema_id: int | UUID) -> WriterSchema | None:
         """The schema with this id, or None if it is a JSON Schema."""
-        if not 0 < schema_id < 2**31:
+        if isinstance(schema_id, UUID):
+            schema = self._ask(lambda: self._client.get_schema_by_guid(str(schema_id)), f"schema id {schema_id}")
+        elif 0 < schema_id < 2**31:
+            schema = self._ask(lambda: self._client.get_schema(schema_id), f"schema id {schema_id}")
+        else:
             raise Undecodable(f"{schema_id} cannot be a Schema Registry id")
-        schema = self._ask(lambda: self._client.get_schema(schema_id), f"schema id {schema_id}")
         if not schema.schema_str:
             # The client would go on giving this answer.
             self._client.clear_caches()  # type: ignore[no-untyped-call]

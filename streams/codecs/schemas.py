@@ -46,6 +46,22 @@ def avro_schema(name: str) -> Node:
     return schema
 
 
+@cache
+def topic_mates(name: str) -> tuple[str, ...]:
+    """The types of output that share this one's topic, itself included."""
+    return tuple(other for other, model in OUTPUTS.items() if model.topic == OUTPUTS[name].topic)
+
+
+@cache
+def topic_schema(name: str) -> Node | list[Node]:
+    """The schema of the topic that an output goes to: its own, or a union where the topic has several types.
+
+    A union can read whatever one of its branches wrote, so a registry that holds a branch takes it as the next version.
+    """
+    branches = [avro_schema(other) for other in topic_mates(name)]
+    return branches if len(branches) > 1 else branches[0]
+
+
 def marked_avro_schema(name: str) -> Node:
     """Optional fields are nullable, and null means omitted. Enumerations are strings, so adding a value is safe."""
     schema = json_schema(name)
