@@ -1,6 +1,7 @@
 """The one block of Kafka settings that every command shares: from a file, then the environment, then flags."""
 
 import argparse
+import ipaddress
 import os
 import re
 from pathlib import Path
@@ -23,12 +24,23 @@ from ave_core.events.parsing import describe
 
 ENV_PREFIX = "AVE_KAFKA_"
 CONFIG_ENV = "AVE_CONFIG"
+OAUTH, MSK_IAM = "OAUTHBEARER", "AWS_MSK_IAM"
+_PASSWORD_LOGIN = ("sasl_username", "sasl_password")
+_OAUTH_LOGIN = ("oauth_token_url", "oauth_client_id", "oauth_client_secret")
+_OAUTH_OPTIONS = ("oauth_scope", "oauth_audience", "oauth_extensions", "oauth_ca")
+_AWS_LOGIN = ("aws_region",)
+_EXTENSION = re.compile(r"\s*[A-Za-z]+\s*=[ -~]+")
 _FLAGS = {
     "brokers": ("HOST:PORT", "Kafka's bootstrap servers, separated by commas"),
     "prefix": ("TEXT", "what the names of topics, groups and transactions start with (default: ave.)"),
     "security_protocol": ("NAME", "PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL (default: TLS with any credential)"),
-    "sasl_mechanism": ("NAME", "SCRAM-SHA-512 (the default), SCRAM-SHA-256 or PLAIN"),
+    "sasl_mechanism": ("NAME", f"SCRAM-SHA-512 (the default), SCRAM-SHA-256, PLAIN, {OAUTH} or {MSK_IAM}"),
     "sasl_username": ("NAME", f"the password comes from the file or {ENV_PREFIX}SASL_PASSWORD, never from a flag"),
+    "oauth_token_url": ("URL", f"an OIDC provider's token endpoint, for {OAUTH}"),
+    "oauth_client_id": ("ID", f"the secret comes from the file or {ENV_PREFIX}OAUTH_CLIENT_SECRET"),
+    "oauth_scope": ("TEXT", "the scope to ask the provider for"),
+    "aws_region": ("NAME", f"of an Amazon MSK cluster, for {MSK_IAM}"),
+    "member": ("ID", "the id from `ave token issue`: use that member's own two topics"),
     "tls_ca": ("FILE", "PEM certificates of a private CA"),
     "tls_cert": ("FILE", "a PEM client certificate"),
     "tls_key": ("FILE", "its key"),
@@ -46,13 +58,24 @@ class Settings(BaseModel):
     partitions: Annotated[int, Field(ge=1, le=1000)] = 8
     """Of a new journal: the most workers that can share the pools."""
     replication_factor: Annotated[int, Field(ge=1, le=100)] | None = None
-    """Of new topics. By default three, or as many as there are brokers."""
+    """Of new topics. By default three, or one on a cluster of one broker."""
     timeout_s: Annotated[float, Field(gt=0, le=3600)] = 10
     """How long a command waits for a broker that does not answer."""
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None = None
-    sasl_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
+    sasl_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN", "OAUTHBEARER", "AWS_MSK_IAM"] = "SCRAM-SHA-512"
     sasl_username: Annotated[str, Field(min_length=1)] | None = None
     sasl_password: SecretStr | None = None
+    oauth_token_url: str | None = None
+    oauth_client_id: Annotated[str, Field(min_length=1)] | None = None
+    oauth_client_secret: SecretStr | None = None
+    oauth_scope: str | None = None
+    oauth_audience: str | None = None
+    oauth_extensions: str | None = None
+    """SASL extensions, as `name=value` pairs separated by commas."""
+    oauth_ca: FilePath | None = None
+    aws_region: Annotated[str, Field(pattern=r"^[a-z0-9-]{1,40}$")] | None = None
+    member: Annotated[str, Field(pattern=r"^[a-z0-9-]{1,60}$")] | None = None
+    """The id of a member's credential, whose own two topics a client then uses."""
     tls_ca: FilePath | None = None
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
@@ -92,13 +115,43 @@ class Settings(BaseModel):
             raise ValueError("should be an http(s) URL; credentials go in registry_username and registry_password")
         return value
 
+    @field_validator("oauth_token_url")
+    @classmethod
+    def _confidential(cls, value: str | None) -> str | None:
+        if value is not None:
+            url = urlsplit(value)
+            secure = url.scheme == "https" or (url.scheme == "http" and _is_loopback(url.hostname))
+            if not secure or not url.hostname or "@" in url.netloc:
+                raise ValueError("should be an https URL; credentials go in oauth_client_id and oauth_client_secret")
+        return value
+
+    @field_validator("oauth_extensions", mode="before")
+    @classmethod
+    def _pairs(cls, value: object) -> object:
+        if isinstance(value, dict):
+            value = ",".join(f"{name}={text}" for name, text in value.items())
+        if isinstance(value, str) and not all(map(_EXTENSION.fullmatch, value.split(","))):
+            raise ValueError("should be name=value, or several separated by commas, with only letters in a name")
+        return value
+
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        sasl = (self.sasl_username is not None, self.sasl_password is not None)
-        if (any(sasl) or "SASL" in self.protocol) and not all(sasl):
+    def _one_whole_login(self) -> Self:
+        logins = (*_PASSWORD_LOGIN, *_OAUTH_LOGIN, *_OAUTH_OPTIONS, *_AWS_LOGIN)
+        given = [name for name in logins if getattr(self, name) is not None]
+        needed = {OAUTH: _OAUTH_LOGIN, MSK_IAM: _AWS_LOGIN}.get(self.mechanism, _PASSWORD_LOGIN)
+        usable = (*needed, *_OAUTH_OPTIONS) if self.mechanism == OAUTH else needed
+        if ignored := [name for name in given if name not in usable]:
+            raise ValueError(f"sasl_mechanism {self.mechanism} would ignore {ignored[0]}")
+        if (given or "SASL" in self.protocol) and (missing := [name for name in needed if name not in given]):
+            if self.uses_tokens:
+                raise ValueError(f"{self.mechanism} needs {missing[0]} ({ENV_PREFIX}{missing[0].upper()})")
             raise ValueError(f"SASL needs both sasl_username and sasl_password ({ENV_PREFIX}SASL_PASSWORD)")
-        if any(sasl) and "SASL" not in self.protocol:
-            raise ValueError(f"security_protocol {self.protocol} would ignore sasl_username")
+        if given and "SASL" not in self.protocol:
+            raise ValueError(f"security_protocol {self.protocol} would ignore {given[0]}")
+        return self
+
+    @model_validator(mode="after")
+    def _whole_tls(self) -> Self:
         if (self.tls_ca or self.tls_cert) and "SSL" not in self.protocol:
             raise ValueError(f"security_protocol {self.protocol} would ignore the TLS files")
         if (self.tls_cert is None) != (self.tls_key is None):
@@ -110,19 +163,38 @@ class Settings(BaseModel):
         """A password crosses the network without TLS only when `security_protocol` says so."""
         if self.security_protocol:
             return self.security_protocol
-        if self.sasl_username is not None:
+        if self.sasl_username is not None or self.uses_tokens:
             return "SASL_SSL"
         return "SSL" if self.tls_ca or self.tls_cert else "PLAINTEXT"
+
+    @property
+    def mechanism(self) -> str:
+        """`sasl_mechanism`, which a token endpoint or a region implies where it is not given."""
+        if "sasl_mechanism" in self.model_fields_set:
+            return self.sasl_mechanism
+        if self.oauth_token_url is not None:
+            return OAUTH
+        return MSK_IAM if self.aws_region is not None else self.sasl_mechanism
+
+    @property
+    def uses_tokens(self) -> bool:
+        return self.mechanism in (OAUTH, MSK_IAM)
+
+    @property
+    def oauth_pairs(self) -> dict[str, str]:
+        pairs = (pair.partition("=") for pair in (self.oauth_extensions or "").split(","))
+        return {name.strip(): value.strip() for name, _, value in pairs if name}
 
     def topic(self, name: str) -> str:
         return self.prefix + name
 
     def client_config(self) -> dict[str, Any]:
-        """For any librdkafka client. It holds the secrets in the clear."""
+        """For any librdkafka client. It holds the secrets in the clear. Bearer tokens need an `oauth_cb` besides."""
+        with_password = self.mechanism if self.sasl_username is not None else None
         config = {
             "bootstrap.servers": self.brokers,
             "security.protocol": self.protocol,
-            "sasl.mechanism": self.sasl_mechanism if self.sasl_username is not None else None,
+            "sasl.mechanism": OAUTH if self.uses_tokens else with_password,
             "sasl.username": self.sasl_username,
             "sasl.password": reveal(self.sasl_password),
             "ssl.ca.location": self.tls_ca,
@@ -142,6 +214,13 @@ class Settings(BaseModel):
         if self.registry_ca:
             config["ssl.ca.location"] = str(self.registry_ca)
         return config
+
+
+def _is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
 
 
 def reveal(secret: SecretStr | None) -> str | None:
@@ -174,7 +253,7 @@ def _from_file(path: Path) -> dict[str, Any]:
     if not isinstance(block, dict):
         raise AveError(f"{path}: has no `kafka` block")
     fields = {str(name): value for name, value in block.items()}
-    for name in ("tls_ca", "tls_cert", "tls_key", "registry_ca"):
+    for name in ("tls_ca", "tls_cert", "tls_key", "registry_ca", "oauth_ca"):
         if isinstance(fields.get(name), str):
             fields[name] = path.parent / os.path.expanduser(fields[name])
     if isinstance(folders := fields.get("schema_dirs"), list):

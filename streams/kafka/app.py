@@ -3,20 +3,24 @@
 import asyncio
 import json
 import logging
-import ssl
 import weakref
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import faust
+from aiokafka.abc import AbstractTokenProvider
+from faust.assignor import PartitionAssignor
+from faust.auth import OAuthCredentials
 from faust.streams import _current_event
 from faust.tables import TableManager
 from faust.types import Message
 
 from ave_core.errors import AveError
+from streams import tls
 from streams.journal import Fold
-from streams.kafka import topics
+from streams.kafka import oauth, topics
 from streams.kafka.connections import MESSAGE_BYTES
 from streams.kafka.sequencer import SESSION_S
 from streams.settings import Settings, reveal
@@ -33,15 +37,32 @@ _COLUMNS = {
 _TABLE_OPTIONS = {"write_buffer_size": 2**20, "block_cache_size": 2**20, "max_open_files": 32}
 
 
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    async def token(self) -> str:
+        try:
+            return (await asyncio.to_thread(oauth.tokens(self._settings).current)).value
+        except AveError as error:
+            log.warning("%s", error)
+            raise ConnectionError(str(error)) from error  # aiokafka then tries again, as after any failed connection.
+
+    def extensions(self) -> dict[str, str]:
+        return self._settings.oauth_pairs
+
+
 def credentials(settings: Settings) -> Any:
     """Faust falls back to SASL_PLAINTEXT unless it is handed an SSL context."""
     context = None
     if "SSL" in settings.protocol:
-        context = ssl.create_default_context(cafile=settings.tls_ca)
+        context = tls.context(settings.tls_ca)
         if settings.tls_cert:
             context.load_cert_chain(settings.tls_cert, settings.tls_key, reveal(settings.tls_key_password))
     if "SASL" not in settings.protocol:
         return context and faust.SSLCredentials(context)
+    if settings.uses_tokens:
+        return OAuthCredentials(oauth_cb=_TokenProvider(settings), ssl_context=context)
     return faust.SASLCredentials(
         username=settings.sasl_username,
         password=reveal(settings.sasl_password),
@@ -57,6 +78,21 @@ class _Tables(TableManager):
         """Faust's own sleeps for a second first, in case more tables are declared."""
         await self._update_channels()
         await self.recovery.start()
+
+
+class _Assignor(PartitionAssignor):
+    """Shares out only the partitions that the journal began with. Any that were added later stay empty."""
+
+    def assign(self, cluster: Any, member_metadata: Any) -> Any:
+        def in_use(topic: str) -> set[int]:
+            return {n for n in cluster.partitions_for_topic(topic) or () if n < self.app.conf.topic_partitions}
+
+        return super().assign(SimpleNamespace(partitions_for_topic=in_use), member_metadata)
+
+
+class _Table(faust.Table[bytes, bytes]):
+    def _verify_source_topic_partitions(self, source_topic: str) -> None:
+        """Faust demands equal numbers. The worker has checked that each topic has the partitions in use."""
 
 
 class FoldApp:
@@ -96,6 +132,8 @@ class FoldApp:
             topic_disable_leader=True,
             topic_partitions=partitions,
             web_enabled=False,
+            PartitionAssignor=_Assignor,
+            Table=_Table,
             TableManager=_Tables,
             loop=asyncio.get_running_loop(),
         )

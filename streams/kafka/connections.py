@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,12 +11,16 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 
 from ave_core import limits
 from ave_core.errors import AveError
+from streams.kafka.errors import Unavailable as Unavailable
 from streams.settings import Settings
 
 log = logging.getLogger(__name__)
 
 MESSAGE_BYTES = limits.EVENT_BYTES + 1024 * 1024
 """The largest event, with room for its frame."""
+BATCH_BYTES = 900_000
+STALLED_S = 120
+"""How long a write may go with no acknowledgement at all. A quota can hold a connection for many seconds."""
 _LASTING = (
     KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError._INVALID_ARG,
@@ -39,16 +43,17 @@ _COMMON = {
 }
 
 
-class Unavailable(AveError):
-    """Kafka did not answer, or refused for now. A worker tries again; a command gives up."""
-
-
 def _note(error: KafkaError) -> None:
     log.log(logging.ERROR if error.code() in _HOPELESS else logging.DEBUG, "Kafka: %s", error.str())
 
 
 def _config(settings: Settings, *extras: Mapping[str, Any] | None) -> dict[str, Any]:
     config: dict[str, Any] = {**_COMMON, "error_cb": _note, **settings.client_config()}
+    if settings.uses_tokens:
+        from streams.kafka.oauth import tokens
+
+        tokens(settings).current()  # A failure is explained here; inside the client it would be a mere timeout.
+        config["oauth_cb"] = tokens(settings).for_librdkafka
     for extra in extras:
         config |= extra or {}
     return config
@@ -61,7 +66,9 @@ def producer(settings: Settings, extra: Mapping[str, Any] | None = None) -> Prod
         "partitioner": "murmur2_random",
         "compression.type": "lz4",
         "message.max.bytes": MESSAGE_BYTES,
-        "batch.size": 900_000,
+        "batch.size": BATCH_BYTES,
+        # Under a quota, a message at the back of a longer queue would time out before its turn.
+        "queue.buffering.max.kbytes": 32 * 1024,
     }
     return Producer(_config(settings, usual, extra))
 
@@ -140,13 +147,26 @@ def take(source: Consumer, most: int, timeout_s: float) -> list[Message]:
     return [] if first is None else [first, *source.consume(most - 1, 0)]
 
 
-def send(sink: Producer, topic: str, value: bytes, key: bytes, **options: Any) -> None:
+def send(sink: Producer, topic: str, value: bytes, key: bytes | None, **options: Any) -> None:
     """Queues a message, waiting while the producer's queue is full."""
     while True:
         try:
             return sink.produce(topic, value, key, **options)
         except BufferError:
             sink.poll(0.05)
+
+
+def drain(sink: Producer, what: str, wanted: Callable[[], bool] = lambda: True) -> None:
+    """Waits until the broker has answered for every queued message, however slowly, for as long as it is `wanted`.
+
+    To give up on a slow write and start again only writes the same bytes twice.
+    """
+    waiting, progress_at = len(sink), time.monotonic()
+    while left := sink.flush(1.0):
+        if left < waiting:
+            waiting, progress_at = left, time.monotonic()
+        if not wanted() or time.monotonic() - progress_at > STALLED_S:
+            raise Unavailable(f"Kafka has not acknowledged {what}")
 
 
 def cause(error: KafkaException) -> KafkaError:
