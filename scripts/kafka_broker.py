@@ -3,7 +3,8 @@
 
     python scripts/kafka_broker.py [--port 9092] [--data-dir .ave-kafka]
 
-Topics last as long as the data directory. The tests and benchmarks start their brokers through `Broker`.
+Topics last as long as the data directory. The tests and benchmarks start their brokers through `Broker`
+and `Brokers`.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 KAFKA_VERSION = "4.1.1"
@@ -101,8 +103,15 @@ def _call(command: list[str], folder: Path) -> None:
         raise BrokerError(f"{command[0]} failed:\n{(done.stdout + done.stderr)[-2000:]}")
 
 
+def _new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+
+
 class Broker:
-    """A broker process. `secure_port` adds a SASL_SSL listener, whose keys and mechanisms go in `properties`."""
+    """A broker process. `secure_port` adds a SASL_SSL listener, whose keys and mechanisms go in `properties`.
+
+    Classes and jars in the folder `plugins` of its data directory are on its class path.
+    """
 
     def __init__(
         self,
@@ -111,13 +120,15 @@ class Broker:
         secure_port: int | None = None,
         properties: Mapping[str, str] | None = None,
         jvm: Sequence[str] = LIGHT_JVM,
+        controller: str | None = None,
+        cluster_id: str | None = None,
     ) -> None:
-        self._jvm = jvm
+        self._jvm, self._cluster_id = jvm, cluster_id or _new_cluster_id()
         self.data_dir = data_dir.resolve()
         self.address = f"127.0.0.1:{port or free_port()}"
         self.secure_address = f"127.0.0.1:{secure_port}" if secure_port else None
         self.process: subprocess.Popen[bytes] | None = None
-        controller = f"127.0.0.1:{free_port()}"
+        controller = controller or f"127.0.0.1:{free_port()}"
         clients = f"PLAINTEXT://{self.address}" + (f",SASL_SSL://{self.secure_address}" if secure_port else "")
         self._properties = {
             **_ONE_NODE,
@@ -130,12 +141,12 @@ class Broker:
 
     def start(self) -> None:
         """Returns once the broker serves clients. After `stop` it starts again with its data."""
-        java = ["java", *self._jvm, "-cp", classpath()]
+        java = ["java", *self._jvm, "-cp", os.pathsep.join([classpath(), "plugins", "plugins/*"])]
         self.data_dir.mkdir(parents=True, exist_ok=True)
         lines = [f"{key}={value}\n" for key, value in self._properties.items()]
         (self.data_dir / "server.properties").write_text("".join(lines))
         if not (self.data_dir / "data" / "meta.properties").exists():
-            cluster = "--cluster-id=" + base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+            cluster = "--cluster-id=" + self._cluster_id
             _call([*java, "kafka.tools.StorageTool", "format", cluster, "-c", "server.properties"], self.data_dir)
         log = self.data_dir / "broker.log"
         with log.open("wb") as sink:
@@ -157,6 +168,53 @@ class Broker:
 
     def __enter__(self) -> "Broker":
         self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+class Brokers:
+    """A cluster of three, each a broker and a controller, which outlasts the loss of any one."""
+
+    def __init__(self, data_dir: Path, properties: Mapping[str, str] | None = None) -> None:
+        controllers = {number: f"127.0.0.1:{free_port()}" for number in (1, 2, 3)}
+        shared = {
+            "controller.quorum.voters": ",".join(f"{number}@{address}" for number, address in controllers.items()),
+            "offsets.topic.replication.factor": "3",
+            "transaction.state.log.replication.factor": "3",
+            "transaction.state.log.min.isr": "2",
+            **(properties or {}),
+        }
+        cluster_id = _new_cluster_id()
+        self.nodes = {
+            number: Broker(
+                data_dir / f"node-{number}",
+                properties=shared | {"node.id": str(number)},
+                controller=controller,
+                cluster_id=cluster_id,
+            )
+            for number, controller in controllers.items()
+        }
+        self.address = ",".join(node.address for node in self.nodes.values())
+
+    def start(self) -> None:
+        """Starts whichever are down, together, since none is ready before it has a quorum."""
+        classpath()
+        with ThreadPoolExecutor(len(self.nodes)) as threads:
+            list(threads.map(Broker.start, [node for node in self.nodes.values() if node.process is None]))
+
+    def stop(self) -> None:
+        """Kills them all: the last ones could not shut down in order, with the quorum gone."""
+        for node in self.nodes.values():
+            node.stop(kill=True)
+
+    def __enter__(self) -> "Brokers":
+        try:
+            self.start()
+        except BaseException:
+            self.stop()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -40,7 +40,7 @@ class Log:
     @cached_property
     def partitions(self) -> int:
         """The number that the journal began with. Partitions added later stay empty, so that no pool moves."""
-        count = self.found[topics.JOURNAL].partitions
+        count = min(found.partitions for found in self.found.values())
         for partition in range(count):
             with closing(self.scan(topics.JOURNAL, partition, 0, min(1, self.end(topics.JOURNAL, partition)))) as scan:
                 for message in scan:

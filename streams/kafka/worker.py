@@ -1,11 +1,9 @@
 """One node: the sequencer when it is elected, the folds of its share of the journal, and any further services."""
 
 import asyncio
-import fcntl
 import gc
 import itertools
 import logging
-import os
 import shutil
 import signal
 import time
@@ -14,10 +12,12 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanag
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import filelock
+
 from ave_core.errors import AveError
 from streams.codecs import Encoder, OutputFormat
 from streams.journal import Fold
-from streams.kafka import connections, topics
+from streams.kafka import connections, safeguards, topics
 from streams.kafka.app import FoldApp
 from streams.kafka.log import Log
 from streams.kafka.sequencer import Sequencer
@@ -57,9 +57,10 @@ class Worker:
         self.settings = settings
         self._data_dir, self._live = data_dir.absolute(), live
         self._encoder = None if output == "json" else Encoder(output, settings.registry_config())
-        admin = connections.connect(settings)
-        message_bytes = topics.check(admin, settings, topics.ensure(admin, settings))
+        found = topics.ensure(connections.connect(settings), settings)
         self.log = Log(settings)
+        safeguards.check(self.log, found)
+        message_bytes = safeguards.message_limits(self.log, [topics.JOURNAL])[topics.JOURNAL]
         self._sequencer = Sequencer(self.log, live, message_bytes)
         self._shards: dict[int, tuple[Shard, asyncio.Task[None]]] = {}
         self._leaving: dict[int, asyncio.Task[None]] = {}
@@ -94,8 +95,7 @@ class Worker:
                 await stack.enter_async_context(service(self))
             # Faust syncs neither a table nor its changelog offset, so after a crash only the changelog is believed.
             shutil.rmtree(self._folder / "tables", ignore_errors=True)
-            partitions = self.log.found[topics.JOURNAL].partitions
-            self.app = FoldApp(self.settings, partitions, self._folder / "tables", self._on_frame)
+            self.app = FoldApp(self.settings, self.log.partitions, self._folder / "tables", self._on_frame)
             self.app.faust.on_partitions_revoked.connect(self._on_revoked)
             self.app.faust.on_partitions_assigned.connect(self._on_assigned)  # type: ignore[arg-type]
             # Faust runs a full collection for each table at each rebalance; keep the libraries out of it.
@@ -202,13 +202,10 @@ def _own_folder(data_dir: Path) -> Iterator[Path]:
     for number in itertools.count():
         folder = data_dir / f"worker-{number}"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = os.open(folder, os.O_RDONLY)
         try:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                continue
+            held = filelock.FileLock(folder / "lock", timeout=0, thread_local=False).acquire()
+        except filelock.Timeout:
+            continue
+        with held:
             yield folder
-            return
-        finally:
-            os.close(lock)
+        return
