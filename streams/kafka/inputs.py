@@ -2,17 +2,21 @@
 
 A message is released only when nothing older can still be waiting in any partition. Its append time is then the
 live clock, which therefore never passes the slowest lagging input: a backlog expires no work whose result is in it.
+Nor does it pass a message that waits, unreadable, behind another producer's open transaction.
 """
 
 import logging
 import time
 from bisect import bisect_right
+from collections import Counter
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, TopicPartition
 
 from ave_core.errors import AveError
+from streams.codecs import framing
 from streams.journal import Stream
 from streams.kafka import connections, topics
 from streams.settings import Settings
@@ -25,7 +29,11 @@ Item = tuple[int, int, int, bytes | None]
 TAKE_MESSAGES = 5_000
 HELD_MESSAGES = 50_000
 HELD_BYTES = 32 * 1024 * 1024
+RELEASE_BYTES = 2 * 1024 * 1024
+"""About the most in one batch, and so the most that a change of sequencer repeats when writes are slow."""
 _IDLE_LOOK_S = 1.0
+_WAITING_LOOK_S = 0.1
+_BLOCKED_WARNING_S = 10.0
 
 
 class TopicsChanged(Exception):
@@ -45,6 +53,7 @@ class Lane:
     held_bytes: int = 0
     read_to: int = 0
     end: int = 0
+    """The offset up to which the lane must be read before the others may pass it."""
     time_ms: int = 0
     """Of the last message read."""
     paused: bool = False
@@ -61,7 +70,9 @@ class Inputs:
         self._settings, self._admin = settings, connections.connect(settings)
         self._found = topics.find(self._admin, settings, topics.INPUTS)
         self.lanes: list[Lane] = []
-        for name, (topic_id, partitions) in sorted(self._found.items(), key=lambda item: topics.INPUTS.index(item[0])):
+        for name, (topic_id, partitions, _) in sorted(
+            self._found.items(), key=lambda item: topics.INPUTS.index(item[0])
+        ):
             for partition in range(partitions):
                 stream = Stream(f"{topic_id}/{partition}", name)
                 self.lanes.append(Lane(len(self.lanes), settings.topic(name), topic_id, partition, stream))
@@ -69,6 +80,9 @@ class Inputs:
         options = {"enable.partition.eof": True, "fetch.wait.max.ms": 100, "queued.min.messages": 4 * TAKE_MESSAGES}
         self._consumer = connections.consumer(settings, settings.topic("sequencer"), options)
         self._looked_at = 0.0
+        self._released = False
+        self._blocked: dict[int, tuple[int, float]] = {}
+        """For each lane that is behind, by number: where it stands, and since when."""
         try:
             self._resume()
         except BaseException:
@@ -91,19 +105,26 @@ class Inputs:
 
     def next_batch(self, timeout_s: float) -> list[Item]:
         """The messages whose turn has come, in order. Raises `TopicsChanged` rather than mislabel one."""
-        messages = connections.take(self._consumer, TAKE_MESSAGES, timeout_s)
-        if self._hold(messages) or time.monotonic() - self._looked_at > _IDLE_LOOK_S:
+        more_is_due = self._released and any(lane.held for lane in self.lanes)
+        messages = connections.take(self._consumer, TAKE_MESSAGES, 0 if more_is_due else timeout_s)
+        look_s = _WAITING_LOOK_S if any(lane.held for lane in self.lanes) else _IDLE_LOOK_S
+        if self._hold(messages) or time.monotonic() - self._looked_at > look_s:
             self._look()
         horizon_ms = min((lane.time_ms for lane in self.lanes if lane.read_to < lane.end), default=2**63)
         batch: list[Item] = []
         for lane in self.lanes:
-            if lane.held:
-                count = bisect_right(lane.held, (horizon_ms, len(self.lanes)))
-                batch += lane.held[:count]
-                lane.held_bytes -= lane.held_bytes * count // len(lane.held)
-                del lane.held[:count]
-                self._throttle(lane)
+            batch += lane.held[: bisect_right(lane.held, (horizon_ms, len(self.lanes)))]
         batch.sort()
+        if sum(lane.held_bytes for lane in self.lanes) > RELEASE_BYTES:
+            sizes = accumulate(len(item[3] or b"") for item in batch)
+            del batch[next((count for count, size in enumerate(sizes, 1) if size > RELEASE_BYTES), len(batch)) :]
+        for number, count in Counter(item[1] for item in batch).items():
+            lane = self.lanes[number]
+            lane.held_bytes -= lane.held_bytes * count // len(lane.held)
+            del lane.held[:count]
+        for lane in self.lanes:
+            self._throttle(lane)
+        self._released = bool(batch)
         return batch
 
     def _hold(self, messages: list[Message]) -> bool:
@@ -114,6 +135,8 @@ class Inputs:
                 self._on_error(message)
                 continue
             lane, value = lanes[message.topic(), message.partition()], message.value()
+            if headers := message.headers():
+                value = framing.with_header_id(value, headers)
             offset: int = message.offset()  # type: ignore[assignment]
             time_ms = message.timestamp()[1]
             if time_ms > lane.time_ms:
@@ -149,12 +172,39 @@ class Inputs:
 
     def _look(self) -> None:
         """Asked after a read, the topic ids prove where it came from and the ends cover all that is older."""
-        ends = connections.ask_ends(self._admin, map(_place, self.lanes), self._settings.timeout_s)
+        timeout_s = self._settings.timeout_s
+        ends = connections.ask_ends(self._admin, map(_place, self.lanes), timeout_s, committed=False)
         if topics.find(self._admin, self._settings, topics.INPUTS) != self._found:
             raise TopicsChanged
         for place, answer in ends.items():
             self._by_place[place.topic, place.partition].end = answer.result().offset
         self._looked_at = time.monotonic()
+        self._heed_transactions()
+
+    def _heed_transactions(self) -> None:
+        """Looks into the lanes that have not moved since the last look, which an open transaction may be blocking.
+
+        The first message that one hides is its own, and is not published until it commits: it keeps nobody waiting.
+        Any further message may be someone else's.
+        """
+        before, self._blocked = self._blocked, {}
+        stuck = []
+        for lane in self.lanes:
+            if lane.read_to < lane.end and not lane.paused:
+                offset, since = before.get(lane.number, (-1, 0.0))
+                self._blocked[lane.number] = (lane.read_to, since if offset == lane.read_to else self._looked_at)
+                if offset == lane.read_to:
+                    stuck.append(_place(lane))
+        for place, answer in connections.ask_ends(self._admin, stuck, self._settings.timeout_s).items():
+            lane = self._by_place[place.topic, place.partition]
+            if answer.result().offset != lane.read_to:
+                continue
+            if lane.end == lane.read_to + 1:
+                lane.end = lane.read_to
+            elif self._looked_at - self._blocked[lane.number][1] > _BLOCKED_WARNING_S:
+                self._blocked[lane.number] = (lane.read_to, self._looked_at)
+                where = f"{lane.topic}[{lane.partition}] at offset {lane.read_to}"
+                log.warning("a producer has left a transaction open on %s; later inputs wait until it ends", where)
 
     def _throttle(self, lane: Lane) -> None:
         load = max(len(lane.held) / HELD_MESSAGES, lane.held_bytes / HELD_BYTES)

@@ -6,8 +6,10 @@ a restart, or a frozen sequencer that wakes beside its successor, only adds fram
 """
 
 import logging
+import math
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -32,21 +34,25 @@ FRAME_PACE_S = 0.003
 MOST_PACE_S = 0.15
 """A trickle over many pools makes many frames, so the next read waits for each of them, up to this long."""
 SESSION_S = 6
+FINISH_S = 8
+"""How long a sequencer that is told to stop waits for its last frames."""
+UNCOMMITTED_BYTES = 1024 * 1024
 
 
 class JournalWriter:
     """One term's producer. Any failed delivery is fatal to it, so that no frame is ever written past a lost one."""
 
-    def __init__(self, source: Log) -> None:
+    def __init__(self, source: Log, wanted: Callable[[], bool] = lambda: True) -> None:
+        """It waits for a slow broker for as long as it is `wanted`."""
+        self._wanted = wanted
         self._topic, self._partitions = source.settings.topic(topics.JOURNAL), source.partitions
         self._headers = [(PARTITIONS_HEADER, b"%d" % self._partitions)]
         self._failure: KafkaError | None = None
         self._started: set[int] = set()
         options = {"enable.gapless.guarantee": True, "message.timeout.ms": 0, "linger.ms": 0}
-        options |= {"delivery.report.only.error": True, "queue.buffering.max.kbytes": 64 * 1024}
+        options |= {"delivery.report.only.error": True}
         self._producer = connections.producer(source.settings, options | {"on_delivery": self._failed})
-        self._timeout_s = source.settings.timeout_s
-        connections.introduce(self._producer, [self._topic], self._timeout_s)
+        connections.introduce(self._producer, [self._topic], source.settings.timeout_s)
 
     def _failed(self, error: KafkaError, _: Message) -> None:
         self._failure = self._failure or error
@@ -61,8 +67,7 @@ class JournalWriter:
             self._started.add(partition)
 
     def flush(self) -> None:
-        if self._producer.flush(self._timeout_s):
-            raise Unavailable(f"{self._topic} does not acknowledge frames")
+        connections.drain(self._producer, f"the frames in {self._topic}", self._wanted)
         if self._failure:
             raise KafkaException(self._failure)
 
@@ -82,8 +87,10 @@ class Sequencer:
         decoder = Decoder(self._settings.registry_config(), self._settings.schema_dirs)
         self._framer = Framer(decoder, live, message_bytes, self._wait_for_registry)
         self._stopping = threading.Event()
+        self._stopped_at = math.inf
 
     def stop(self) -> None:
+        self._stopped_at = time.monotonic()
         self._stopping.set()
 
     def run(self) -> None:
@@ -112,25 +119,32 @@ class Sequencer:
             raise AveError(f"this Kafka user may not join the group {self._settings.topic('election')}")
         return self.leading and not self._stopping.is_set()
 
+    def _may_finish(self) -> bool:
+        """Whether to go on waiting for a write. One that is abandoned is repeated by the next sequencer."""
+        self._in_office()
+        return self.leading and time.monotonic() < self._stopped_at + FINISH_S
+
     def _lead(self) -> None:
         self._framer.know(KafkaReader(self._source).pools())
         with (
             closing(Inputs(self._settings)) as inputs,
-            closing(JournalWriter(self._source)) as writer,
+            closing(JournalWriter(self._source, self._may_finish)) as writer,
         ):
             log.info("this worker is the sequencer")
-            committed_at, uncommitted = time.monotonic(), False
+            committed_at, uncommitted_bytes = time.monotonic(), 0
             while self._in_office():
                 began = time.monotonic()
                 batch = inputs.next_batch(0.1)
                 frames = list(self._framer.frames(batch, inputs.lanes))
                 for frame in frames:
                     writer.write(frame)
-                self.lag, uncommitted = inputs.lag, uncommitted or bool(batch)
+                    uncommitted_bytes += len(frame.encode())
+                self.lag = inputs.lag
                 # Kafka forgets offsets that are not committed for a week.
-                if began - committed_at > (COMMIT_S if uncommitted else 60):
+                overdue = began - committed_at > (COMMIT_S if uncommitted_bytes else 60)
+                if overdue or uncommitted_bytes > UNCOMMITTED_BYTES:
                     self._commit(writer, inputs)
-                    committed_at, uncommitted = began, False
+                    committed_at, uncommitted_bytes = began, 0
                 if self.lag < FRAME_INPUTS:
                     pace_s = clip(FRAME_PACE_S * len(frames), PACE_S, MOST_PACE_S)
                     time.sleep(max(0.0, began + pace_s - time.monotonic()))
