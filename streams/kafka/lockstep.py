@@ -14,7 +14,7 @@ from ave_core.errors import AveError
 from streams.client import Client
 from streams.journal import Record
 from streams.kafka import connections, topics
-from streams.kafka.reader import KafkaReader, stored_items
+from streams.kafka.reader import KafkaReader, sealed_items
 from streams.settings import Settings
 
 PATIENCE = 6
@@ -56,7 +56,7 @@ class Lockstep:
         partition = topics.partition_of(pool, log.partitions)
         end = log.end(topics.DECISIONS, partition)
         self._source.assign([TopicPartition(self._settings.topic(topics.DECISIONS), partition, end)])
-        self._records = (Record.decode(sealed) for _, sealed, _ in stored_items(self._messages(pool), pool))
+        self._records = map(Record.decode, sealed_items(self._messages(pool), pool))
         self._pool, self._sent = pool, 0
 
     def _messages(self, pool: str) -> Iterator[Message]:

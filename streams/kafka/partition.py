@@ -1,6 +1,8 @@
 """The folds of one journal partition, and the batch that they are filling for the next transaction."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 
 from streams.journal import Damaged, Fold, Frame, Record, recover
 from streams.kafka.connections import Unavailable
@@ -11,10 +13,27 @@ from streams.kafka.reader import KafkaReader
 from streams.kafka.topics import DECISIONS, JOURNAL
 
 BATCH_INPUTS = 4_000
-"""A batch this large takes no more frames until it is on its way."""
+BATCH_BYTES = 2 * 1024 * 1024
+"""A batch that is this large, in inputs or in its records' bytes, takes no more frames until it is on its way."""
 TAIL_FRAMES = 1_000
 """A trickle comes in small frames, which cost a takeover more to refold than their inputs do."""
 _SAVED_BYTES_PER_INPUT = 100
+
+
+@dataclass(slots=True)
+class Aside:
+    """A heavy frame that is being folded on a thread of its own, while the partition's other pools go on."""
+
+    fold: Fold
+    record: "Future[Record | None]"
+    holds_up: bool = True
+    """The other pools wait for it: at first, since it may be quick, and once the next frame is heavy too."""
+    first_skipped: int | None = None
+    """The position of its pool's next frame, if the partition has gone past that."""
+
+    @property
+    def wants_attention(self) -> bool:
+        return self.holds_up or self.record.done()
 
 
 class Partition:
@@ -33,60 +52,108 @@ class Partition:
         reader = KafkaReader(source)
         index = reader.index(number)
         index.refresh()
-        publisher.decisions_end, publisher.saved_to = index.decisions_end, index.saved_to
+        publisher.continue_from(index)
         self.folds: dict[str, Fold] = {}
+        """Without the one that is `aside`, which nothing else may touch."""
         for pool in sorted(index.pools):
             check()
             self.folds[pool] = recover(reader, pool)
-        history.catch_up(source, number, index.decisions_end, check)
-        self._unsaved_frames = sum(map(len, index.tail.values()))
-        self.position = 1 + max((fold.position for fold in self.folds.values()), default=-1)
-        """The journal offset of the next frame."""
+        history.take_over(source, index, publisher.unsaved_keys, check)
         self._topic = source.settings.topic(JOURNAL)
-        if self.position > source.end(JOURNAL, number):
+        decided_to = 1 + max((fold.position for fold in self.folds.values()), default=-1)
+        if decided_to > source.end(JOURNAL, number):
             raise Damaged(f"{self._topic}[{number}] has lost frames that were decided on; restore it from a backup")
+        self.position = decided_to if index.resume is None else index.resume
+        """The journal offset of the next frame. A pool that is already past it skips it."""
+        self.aside: Aside | None = None
         self._records: list[Record] = []
-        self._inputs = 0
-        self._new_pool = False
+        self._inputs = self._bytes = 0
+        self._unsaved_frames = sum(map(len, index.tail.values()))
         self._saved_bytes: dict[str, int] = {}
-        if any(fold.needs_marker for fold in self.folds.values()):
-            self.commit(self.seal(save=True))
+        self._save_owed = (
+            index.resume is None
+            or not index.tail.keys() <= index.latest.keys()
+            or any(fold.needs_marker for fold in self.folds.values())
+        )
+        if self._save_owed:
+            self.commit(self.seal())
 
     @property
     def full(self) -> bool:
-        return self._inputs >= BATCH_INPUTS
+        return self._inputs >= BATCH_INPUTS or self._bytes >= BATCH_BYTES
+
+    @property
+    def held_up(self) -> bool:
+        return self.aside is not None and self.aside.holds_up
 
     @property
     def has_work(self) -> bool:
         return bool(self._records)
 
-    def apply(self, position: int, value: bytes | None) -> str | None:
-        """Folds the frame if it is the next one, and then returns its pool. Any other frame is ignored."""
+    def apply(self, position: int, value: bytes | None, set_aside: bool = False) -> str | None:
+        """Takes the frame if it is the next one, and then returns its pool. Any other frame is ignored.
+
+        With `set_aside`, a heavy frame is left running in `aside`: call `rejoin` when it is done.
+        """
         if position != self.position:
             return None
         try:
             frame = Frame.decode(value or b"")
         except Damaged as error:
             raise Damaged(f"{self._topic}[{self.number}] at offset {position}: {error}") from error
-        if frame.pool not in self.folds:
-            self.folds[frame.pool] = Fold(frame.pool)
-            self._new_pool = True
-        if record := self.folds[frame.pool].apply(frame, self.history.of(frame.pool), position, models=False):
-            self._records.append(record)
-            self._unsaved_frames += 1
-            self._inputs += record.end - record.offset
+        if self.aside is not None and frame.pool == self.aside.fold.name:
+            self.aside.first_skipped = self.aside.first_skipped or position
+        elif position > (fold := self.folds.get(frame.pool) or Fold(frame.pool)).position:
+            if not (set_aside and max(map(len, frame.texts), default=0) > 16 * 1024):
+                self._take(fold, fold.apply(frame, self.history.of(frame.pool), position, models=False))
+            elif self.aside is None:
+                self._set_aside(fold, frame, position)
+            else:
+                self.aside.holds_up = True
+                return None
         self.position += 1
         return frame.pool
 
+    def _take(self, fold: Fold, record: Record | None) -> None:
+        self.folds[fold.name] = fold
+        if record is not None:
+            self._records.append(record)
+            self._unsaved_frames += 1
+            self._inputs += record.end - record.offset
+            self._bytes += len(record.encode())
+            # Readers learn of a pool from its manifests.
+            self._save_owed |= record.offset == 0
+
+    def _set_aside(self, fold: Fold, frame: Frame, position: int) -> None:
+        self.folds.pop(fold.name, None)
+        thread = ThreadPoolExecutor(1, f"ave-aside-{self.number}")
+        record = thread.submit(fold.apply, frame, self.history.copy_of(fold.name), position, models=False)
+        thread.shutdown(wait=False)
+        self.aside = Aside(fold, record)
+
+    def rejoin(self) -> None:
+        """Takes the result of `aside`, and goes back for the frames that its pool has missed."""
+        aside, self.aside = self.aside, None
+        assert aside is not None
+        record = aside.record.result()
+        for write in record.writes if record else ():
+            self.history.of(aside.fold.name).put(*write)
+        self._take(aside.fold, record)
+        if aside.first_skipped is not None:
+            self.position = aside.first_skipped
+
     def seal(self, save: bool = False) -> Batch:
-        """Closes the batch. When one pool is due a checkpoint, all that have changed get one, as the reader expects."""
+        """Closes the batch. When one pool is due a checkpoint, all that have changed get one, as the reader expects.
+
+        So no save is made while a pool is aside, and the last one's `resume` lies before whatever that pool skips.
+        """
         changed = [fold for fold in self.folds.values() if fold.unsaved or fold.needs_marker]
-        checkpoints = [fold.checkpoint() for fold in changed] if save or self._new_pool or self._due(changed) else []
-        for manifest, chunks in checkpoints:
-            self._saved_bytes[manifest.pool] = sum(map(len, chunks))
-            self._unsaved_frames = 0
-        batch = Batch(self._records, checkpoints)
-        self._records, self._inputs, self._new_pool = [], 0, False
+        batch = Batch(self._records)
+        if self.aside is None and (self._save_owed or (changed and (save or self._due(changed)))):
+            batch = Batch(self._records, [fold.checkpoint() for fold in changed], self.position)
+            self._saved_bytes |= {manifest.pool: sum(map(len, chunks)) for manifest, chunks in batch.checkpoints}
+            self._unsaved_frames, self._save_owed = 0, False
+        self._records, self._inputs, self._bytes = [], 0, 0
         self.history.seal()
         return batch
 
@@ -102,7 +169,7 @@ class Partition:
 
         `sent` says that the caller has already given the batch to `publisher.send`.
         """
-        if batch.records or batch.checkpoints:
+        if batch.records or batch.resume is not None:
             if not sent:
                 self.publisher.send(batch)
             self.publisher.commit(batch)

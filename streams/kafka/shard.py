@@ -17,7 +17,7 @@ from streams.journal import Damaged
 from streams.kafka.connections import Unavailable
 from streams.kafka.history import CacheDamaged, HistoryCache
 from streams.kafka.log import Log
-from streams.kafka.partition import Partition
+from streams.kafka.partition import Aside, Partition
 from streams.kafka.publisher import Batch, Publisher
 from streams.kafka.topics import DECISIONS, JOURNAL
 
@@ -30,6 +30,8 @@ LOOK_S = 1.0
 """How often a quiet partition looks for frames that Faust did not deliver."""
 _FIRST_LOOK_S = 0.02
 """Faust delivers nothing for up to a second after a rebalance, so the looks start closer together."""
+_ASIDE_WAIT_S = 0.2
+"""How long a heavy frame may keep the other pools waiting."""
 _GAP_FRAMES = 64
 _WAITING_FRAMES = 64
 _FEW_OUTPUTS = 200
@@ -82,10 +84,12 @@ class Shard:
 
     def _fold(self, position: int, value: bytes | None) -> bool:
         partition = self.partition
-        if partition is None or partition.full or self._failure is not None or not self._active.is_set():
+        if partition is None or self._failure is not None or not self._active.is_set():
+            return False
+        if partition.full or partition.held_up:
             return False
         try:
-            pool = partition.apply(position, value)
+            pool = partition.apply(position, value, set_aside=True)
         except Exception as error:
             # Faust would log it and go on with the next frame.
             self._failure = error
@@ -140,7 +144,7 @@ class Shard:
     def _recover(self, afresh: bool) -> Partition:
         history = HistoryCache.open(self._folder, afresh)
         self._held.append(history)
-        publisher = Publisher(self._source.settings, self.number, self._encoder)
+        publisher = Publisher(self._source, self.number, self._encoder)
         self._held.append(publisher)
         partition = Partition(self._source, publisher, history, self._check_wanted)
         self.journal_end = self._source.end(JOURNAL, self.number)
@@ -160,7 +164,11 @@ class Shard:
             self._wake.clear()
             if self._failure is not None:
                 raise self._failure
-            if not self._active.is_set():
+            if partition.aside is not None and partition.aside.wants_attention:
+                await self._attend(partition, partition.aside)
+            elif not self._active.is_set() and partition.aside is not None:
+                partition.aside.holds_up = True
+            elif not self._active.is_set():
                 await self._commit(partition, partition.seal(save=True))
                 self._saved.set()
                 await self._active.wait()
@@ -171,8 +179,24 @@ class Shard:
                 await self._commit(partition, partition.seal())
             elif self.lag:
                 await self._fill_gap(partition)
+            elif partition.history.behind:
+                await self._blocking(partition.history.fill)
             else:
                 await self._rest()
+
+    async def _attend(self, partition: Partition, aside: Aside) -> None:
+        """Waits briefly for the frame that is aside. If it is slow, the other pools go on without it."""
+        done = asyncio.wrap_future(aside.record)
+        done.add_done_callback(lambda _: done.exception())  # `rejoin` raises it.
+        done.add_done_callback(lambda _: self._wake.set())
+        await asyncio.wait([done], timeout=_ASIDE_WAIT_S)
+        if aside.record.done():
+            partition.rejoin()
+            self.folded_at[aside.fold.name] = time.monotonic()
+        else:
+            aside.holds_up = False
+        if partition.has_work:
+            await self._commit(partition, partition.seal())
 
     async def _commit(self, partition: Partition, batch: Batch) -> None:
         """The broker's answers to a large batch are collected here, between frames.
@@ -186,6 +210,8 @@ class Shard:
             while partition.publisher.collect() and time.monotonic() < deadline:
                 await asyncio.sleep(0.001)
         await self._blocking(partition.commit, batch, large)
+        if partition.history.behind and self._active.is_set():
+            await self._blocking(partition.history.fill)
         await asyncio.sleep(_MARKERS_S)
 
     async def _fill_gap(self, partition: Partition) -> None:
@@ -193,6 +219,8 @@ class Shard:
         while self.lag and partition.position not in self._waiting and self._failure is None and self._active.is_set():
             messages = await self._blocking(self._read_gap, partition.position, self.journal_end)
             for message in messages:
+                if partition.aside is not None and partition.aside.wants_attention:
+                    await self._attend(partition, partition.aside)
                 if partition.full and self._failure is None:
                     await self._commit(partition, partition.seal())
                 self._fold(message.offset() or 0, message.value())

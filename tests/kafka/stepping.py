@@ -28,7 +28,7 @@ def journal(source, pool, texts, size=40):
 
 @contextmanager
 def taken_over(source, folder, number=0):
-    with closing(HistoryCache.open(folder)) as history, closing(Publisher(source.settings, number)) as publisher:
+    with closing(HistoryCache.open(folder)) as history, closing(Publisher(source, number)) as publisher:
         yield Partition(source, publisher, history)
 
 
