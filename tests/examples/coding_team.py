@@ -34,24 +34,27 @@ def _comparable(line):
 
 
 class CodingTeam:
-    def __init__(self, days, per_day, seed=0):
+    def __init__(self, days, per_day, seed=0, agents=None):
         self.days, self.per_day, self.seed = days, per_day, seed
         self.rng = random.Random(seed)
         self.fleet = load_fleet(FLEET_FILE)
+        self.agents = agents or list(self.fleet.workers)
         self.engine, self.referee = Engine(), Referee()
         self.now_s, self._agenda, self._order = 0.0, [], itertools.count()
         self.good, self.ignored, self.revoked = {}, set(), set()
         self.situations, self.endings, self.calibrations = Counter(), Counter(), []
+        self.accepting_weeks = set()
         self._hash = hashlib.sha256()
 
     def play(self, path):
         """Writes every event to `path` as JSON Lines. It ends when the pool has no open work, or fails."""
         self.later(0, "PolicyUpdate", seed=self.seed)
         for event in self.fleet.events():
-            self.later(0, event.type, **event.model_dump(mode="json", exclude_unset=True))
+            if event.type != "Worker" or event.worker_id in self.agents:
+                self.later(0, event.type, **event.model_dump(mode="json", exclude_unset=True))
         for number in range(self.days * self.per_day):
             self._plan_unit(f"pr-{number}")
-        self.later(0.4 * self.days * DAY, "Worker", worker_id="codex-agent", version="next")
+        self.later(0.4 * self.days * DAY, "Worker", worker_id=self.agents[-1], version="next")
         self.later(0.5 * self.days * DAY, "Verifier", verifier_id="gpt-review", version="next")
         with path.open("w") as log:
             while self._agenda or self.engine.pool().context.state.units:
@@ -95,7 +98,10 @@ class CodingTeam:
         fields = self.fleet.work[kind].model_dump(mode="json", exclude_unset=True) | {"work_unit_id": name}
         self.later(start_s, "WorkUnit", **fields)
         if self.chance(0.03, "cancellation"):
-            self.later(start_s + self.about(12 * MINUTE), "Cancel", work_unit_id=name)
+            closed_s = start_s + self.about(12 * MINUTE)
+            self.later(closed_s, "Cancel", work_unit_id=name)
+            if self.chance(0.5, "reopening"):
+                self.later(closed_s + self.about(2 * HOUR), "WorkUnit", **fields)
 
     def RouteDecision(self, route):
         self.endings[route.cause] += route.status == "expired"
@@ -126,7 +132,11 @@ class CodingTeam:
                 early = self.chance(0.02, "early result")
                 self._check(name, verifier, delay_s - 2 if early else delay_s + self.about(REVIEW[verifier.kind][2]))
         if self.chance(0.12, "force-push"):
-            self._push(delay_s + self.about(10 * MINUTE), attempt, name)
+            pushed_s = delay_s + self.about(10 * MINUTE)
+            successor = self._push(pushed_s, attempt, name)
+            if self.chance(0.25, "return to a commit"):
+                self.later(pushed_s + self.about(HOUR), "Candidate", **fields | {"supersedes": successor})
+        return name
 
     def _check(self, name, verifier, delay_s, run=1):
         fields = {"candidate_id": name, "verifier_id": verifier.verifier_id, "digest": f"sha-{name}", "run": run}
@@ -137,8 +147,18 @@ class CodingTeam:
             rejects = self.chance(0.04, "flake")
             fields |= {"validators": []} if not rejects and self.chance(0.01, "skipped CI") else {}
         verdict = "error" if self.chance(0.005, "verifier error") else "reject" if rejects else "accept"
-        if not self.chance(0.005, "silent verifier"):
+        if self.chance(0.005, "silent verifier"):
+            return
+        if run > 1 and self.chance(0.2, "rerun the next morning"):
+            delay_s += 15 * HOUR
+        legs = verifier.validators or ()
+        if len(legs) > 1 and "validators" not in fields and self.chance(0.5, "matrix legs"):
+            for number, leg in enumerate(legs):
+                self.later(delay_s + number * MINUTE, "VerificationResult", **fields, verdict=verdict, validators=[leg])
+        else:
             self.later(delay_s, "VerificationResult", **fields, verdict=verdict)
+        if verdict == "accept" and not self.good[name] and self.chance(0.05, "late red"):
+            self.later(delay_s + self.about(HOUR), "VerificationResult", **fields, verdict="reject")
 
     def VerificationPlan(self, plan):
         for name in plan.verifier_ids:
@@ -153,6 +173,10 @@ class CodingTeam:
         if advice.action == "escalate":
             return self._resolve(name, good)
         self.endings[advice.action, advice.basis] += 1
+        if advice.action == "accept":
+            self.accepting_weeks.add(int(self.now_s // (7 * DAY)))
+        if advice.basis == "evidence" and good != (advice.action == "accept") and self.chance(0.3, "overruling"):
+            self.later(self.about(HOUR), "HumanDecision", candidate_id=name, action="accept" if good else "reject")
         auditors_away = 0.55 < self.now_s / (self.days * DAY) < 0.9
         if advice.audit and not auditors_away:
             self.later(self.about(2 * HOUR), "Outcome", candidate_id=name, good=good, source="audit")
@@ -187,3 +211,10 @@ class CodingTeam:
         assert len(self.referee.units) == self.days * self.per_day
         assert not self.endings["waited"] and not self.endings["shed"]
         assert {name for name, advice in self.referee.final.items() if advice.basis == "timeout"} <= self.ignored
+
+    def assert_nobody_was_locked_out(self):
+        """Work is accepted in every week, and little of the good work ends up rejected."""
+        assert self.accepting_weeks >= set(range(self.days // 7))
+        judged = [advice for advice in self.referee.final.values() if advice.basis in ("evidence", "veto", "human")]
+        good = [advice.action for advice in judged if self.good[advice.candidate_id]]
+        assert good.count("reject") < 0.2 * len(good)

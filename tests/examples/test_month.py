@@ -16,6 +16,7 @@ DAILY = int(os.environ.get("AVE_TEST_DAILY", 30))
 SITUATIONS = {
     *("force-push", "skipped CI", "early result", "riskier diff", "crash", "giving up", "cancellation", "flake"),
     *("silent worker", "silent verifier", "verifier error", "ignored escalation", "revert", "retraction", "duplicate"),
+    *("reopening", "return to a commit", "rerun the next morning", "matrix legs", "late red", "overruling"),
 }
 
 
@@ -28,6 +29,7 @@ def assert_idle(report):
 def test_a_month_through_ave_run(tmp_path):
     team = CodingTeam(days=30, per_day=DAILY).play(tmp_path / "month.jsonl")
     team.assert_nothing_was_stuck()
+    team.assert_nobody_was_locked_out()
     assert team.situations.keys() >= SITUATIONS
     rejections = [("reject", basis) for basis in ("evidence", "veto", "superseded", "cancelled", "timeout")]
     assert team.endings.keys() >= {("accept", "evidence"), ("accept", "human"), *rejections}
@@ -40,6 +42,14 @@ def test_a_month_through_ave_run(tmp_path):
         outputs.seek(0)
         assert team.heard(outputs)
     assert_idle(json.loads(subprocess.check_output([*command, "state", "--json", *store], cwd=ROOT)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_month_of_one_agent_and_ten_pull_requests_a_day(seed, tmp_path):
+    team = CodingTeam(days=30, per_day=10, seed=seed, agents=["claude-agent"]).play(tmp_path / "month.jsonl")
+    team.assert_nothing_was_stuck()
+    team.assert_nobody_was_locked_out()
+    assert_idle(team.engine.pool().report())
 
 
 @pytest.mark.kafka

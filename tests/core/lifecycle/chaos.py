@@ -26,6 +26,9 @@ WEIGHTS = {
     "Probe": 1.5,
     "GateAudit": 0.4,
     "repeat": 6,
+    "reopening": 1.5,
+    "returning": 2,
+    "conflict": 4,
     "broken": 1,
 }
 
@@ -38,6 +41,7 @@ class Chaos:
         self.now_s = 0.0
         self.sent = []
         self.units = self.candidates = 0
+        self.digests = {}
         self.assigned, self.asked, self.escalated = [], [], []
 
     def events(self, count):
@@ -56,12 +60,42 @@ class Chaos:
     def _next(self):
         self.now_s += self.pick(0, 0, 1, 5, 20)
         (kind,) = self.rng.choices(list(WEIGHTS), list(WEIGHTS.values()))
-        if kind not in ("repeat", "broken"):
+        if kind[0].isupper():
             return kind, getattr(self, kind)()
+        if kind not in ("repeat", "broken") and (event := getattr(self, kind)()):
+            return event["type"], event
         earlier = dict(self.rng.choice(self.sent[-30:]))
         if kind == "broken":
             earlier[self.pick("risk", "cost", "colour", "run")] = self.pick(float("nan"), -1, "x", 1e400, [])
         return earlier["type"], earlier
+
+    def recent(self, kind, **fields):
+        found = [event for event in self.sent[-80:] if event["type"] == kind and fields.items() <= event.items()]
+        return {name: value for name, value in self.rng.choice(found).items() if name != "at"} if found else None
+
+    def reopening(self):
+        cancel = self.recent("Cancel")
+        return cancel and self.recent("WorkUnit", work_unit_id=cancel["work_unit_id"])
+
+    def returning(self):
+        """A commit comes back, under its own id or a new one."""
+        push = self.recent("Candidate")
+        if push is None:
+            return None
+        push["supersedes"] = self.recent("Candidate", work_unit_id=push["work_unit_id"])["candidate_id"]
+        if self.chance(0.5):
+            self.candidates += 1
+            push["candidate_id"] = f"c{self.candidates}"
+            self.digests.setdefault(push["candidate_id"], push["digest"])
+        return push
+
+    def conflict(self):
+        """A verdict is reversed, in the same run or the next."""
+        result = self.recent("VerificationResult")
+        if result is None or not isinstance(result["run"], int):
+            return None
+        other = "accept" if result.get("verdict") == "reject" else "reject"
+        return result | {"verdict": other, "run": result["run"] + self.pick(0, 1)}
 
     def hear(self, outputs):
         for output in outputs:
@@ -107,9 +141,8 @@ class Chaos:
         return f"c{max(self.candidates + self.rng.randint(-6, 2), 0)}"
 
     def digest(self, candidate_id):
-        return (
-            self.pick(None, "other") if self.chance(0.05) else None if candidate_id[-1] in "05" else "#" + candidate_id
-        )
+        own = self.digests.setdefault(candidate_id, None if candidate_id[-1] in "05" else "#" + candidate_id)
+        return self.pick(None, "other") if self.chance(0.05) else own
 
     def PolicyUpdate(self):
         return self.some(
@@ -163,6 +196,7 @@ class Chaos:
             validators=self.subset(VALIDATORS, 0.6),
             automatic=self.chance(0.3),
             max_runs=self.pick(1, 1, 2, 3),
+            may_skip=self.chance(0.5),
         )
         return {"verifier_id": name or self.pick(*VERIFIERS)} | self._member(name) | fields
 
@@ -189,9 +223,15 @@ class Chaos:
             novelty=self.pick(0.5, 1),
             deadline_s=self.seconds(),
             human_checkpoint=self.chance(0.5),
+            features=self.features(),
         )
         name = self.unit_id() if self.chance(0.05) else f"u{self.units}"
         return {"work_unit_id": name, "task_class": self.pick("code", "code", "docs")} | fields
+
+    def features(self):
+        return self.some(
+            0.7, lines=self.pick(self.amount(), "many", None), repo=self.pick("a", "b", 3), tests=self.chance(0.5)
+        )
 
     def _attempt(self):
         unit, worker = self.owed(self.assigned) or (self.unit_id(), self.pick(*WORKERS, "stranger"))
@@ -207,6 +247,8 @@ class Chaos:
             review_cost=self.amount(),
             provenance_anomaly=self.pick(0.3, 1),
             supersedes=self.candidate_id(),
+            cost=self.amount(),
+            features=self.features(),
         )
         earlier = [event for event in self.sent[-40:] if event["type"] == "Candidate"]
         if earlier and self.chance(0.15):
@@ -222,13 +264,18 @@ class Chaos:
 
     def VerificationResult(self):
         name, verifier, run = self.owed(self.asked) or (self.candidate_id(), self.pick(*VERIFIERS), 1)
-        (verdict,) = self.rng.choices(["accept", "reject", "error"], [82, 12, 6])
+        (verdict,) = self.rng.choices(["accept", "reject", "error", "skipped"], [80, 12, 6, 2])
         fields = {"candidate_id": name, "verifier_id": verifier, "verdict": verdict, "digest": self.digest(name)}
+        fields |= self.some(0.2, score=self.pick(self.rng.random(), -self.amount()), cost=self.amount())
+        if "score" in fields and self.chance(0.3):
+            del fields["verdict"]
         return fields | {"run": run} | self.some(0.1, run=self.pick(1, 2, 100), validators=self.subset(VALIDATORS, 0.5))
 
     def HumanDecision(self):
         name = self.owed(self.escalated) or self.candidate_id()
-        return {"candidate_id": name, "action": self.pick("accept", "accept", "reject")}
+        return {"candidate_id": name, "action": self.pick("accept", "accept", "reject")} | self.some(
+            0.5, by=self.pick("v0", "v1", "someone"), retracted=self.chance(0.2)
+        )
 
     def Outcome(self):
         fields = {"candidate_id": self.candidate_id(), "good": self.chance(0.7), "retracted": self.chance(0.15)}

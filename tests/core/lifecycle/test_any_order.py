@@ -86,6 +86,7 @@ def test_the_stream_reaches_every_event_and_every_ending():
     wanted = {"routed", "deferred", "infeasible", "expired", "rerun", ("escalate", "unmet")}
     wanted |= {("accept", basis) for basis in ("evidence", "human")}
     wanted |= {("reject", basis) for basis in ("evidence", "veto", "human", "superseded", "cancelled", "timeout")}
+    wanted |= {("revised", "accept", "reject"), ("revised", "reject", "accept"), ("revised", "accept", "escalate")}
     seeds = iter(range(40))
     while wanted:
         wanted -= (+play(next(seeds))).keys()
