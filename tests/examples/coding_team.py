@@ -18,6 +18,7 @@ from tests.core.lifecycle.referee import Referee
 from tests.core.story import DAY, HOUR, MINUTE, at
 
 FLEET_FILE = Path(__file__).parents[2] / "examples" / "fleet.yaml"
+SECOND_LEG = "unit-tests-arm"
 MIX = {"docs": 25, "bugfix": 50, "feature": 22, "migration": 3}
 # By kind: the chances of rejecting good and defective work, and the usual time to answer.
 REVIEW = {
@@ -38,6 +39,8 @@ class CodingTeam:
         self.days, self.per_day, self.seed = days, per_day, seed
         self.rng = random.Random(seed)
         self.fleet = load_fleet(FLEET_FILE)
+        ci = self.fleet.verifiers["ci"]
+        self.fleet.verifiers["ci"] = ci.model_copy(update={"validators": (*ci.validators, SECOND_LEG)})
         self.agents = agents or list(self.fleet.workers)
         self.engine, self.referee = Engine(), Referee()
         self.now_s, self._agenda, self._order = 0.0, [], itertools.count()
@@ -96,6 +99,8 @@ class CodingTeam:
         (kind,) = self.rng.choices(list(MIX), list(MIX.values()))
         start_s = self.rng.randrange(self.days) * DAY + self.rng.triangular(0, DAY)
         fields = self.fleet.work[kind].model_dump(mode="json", exclude_unset=True) | {"work_unit_id": name}
+        if "unit-tests" in fields.get("required_validators", ()):
+            fields["required_validators"].append(SECOND_LEG)
         self.later(start_s, "WorkUnit", **fields)
         if self.chance(0.03, "cancellation"):
             closed_s = start_s + self.about(12 * MINUTE)
