@@ -12,37 +12,44 @@ from ave_adapters.files.documents import YAML_SUFFIXES, load_documents, read_tex
 from ave_adapters.files.fields import as_meant
 from ave_adapters.files.lines import Record, read_lines
 from ave_adapters.files.tables import read_table
-from ave_adapters.idkmesh.kinds import binding_order
+from ave_adapters.idkmesh.kinds import binding_order, repeated_connector
 from ave_core import limits
 from ave_core.errors import AveError
 from ave_core.text import natural
 
 _TABLES = (".csv", ".tsv")
+_READ_WHEN_NAMED = (".xlsx", ".xls", ".ods", ".parquet")
+"""A workbook that strayed into a folder is not input."""
 _DOCUMENTS = (".json", ".toml", *YAML_SUFFIXES)
 _SUFFIXES = (".jsonl", ".ndjson", *_DOCUMENTS, *_TABLES)
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
-def read_paths(paths: Iterable[str | Path]) -> Iterator[Record]:
+class Inputs:
     """The inputs in files and folders, in the order given. IDKMesh documents trade places to suit their bindings.
 
-    Every file but JSON Lines is parsed before the first input is returned, so a syntax error applies nothing.
+    Every file but JSON Lines is parsed at once, so a syntax error applies nothing. JSON Lines are read on each pass.
     """
-    entries: list[Record | Path] = []
-    for path in (file for given in paths for file in _files(Path(given))):
-        records = _parsed(path)
-        entries += [path] if records is None else records
-    _order_documents(entries)
-    return _chain(entries)
+
+    def __init__(self, paths: Iterable[str | Path]) -> None:
+        self._entries: list[Record | Path] = []
+        for path in (file for given in paths for file in _files(Path(given))):
+            records = _parsed(path)
+            self._entries += [path] if records is None else records
+        _order_documents(self._entries)
+
+    def __iter__(self) -> Iterator[Record]:
+        for entry in self._entries:
+            if isinstance(entry, Path):
+                with entry.open("rb") as stream:
+                    yield from read_lines(stream, str(entry))
+            else:
+                yield entry
 
 
-def _chain(entries: list[Record | Path]) -> Iterator[Record]:
-    for entry in entries:
-        if isinstance(entry, Path):
-            with entry.open("rb") as stream:
-                yield from read_lines(stream, str(entry))
-        else:
-            yield entry
+def read_paths(paths: Iterable[str | Path]) -> Iterator[Record]:
+    """One pass over the `Inputs` of these paths."""
+    return iter(Inputs(paths))
 
 
 def _order_documents(entries: list[Record | Path]) -> None:
@@ -71,9 +78,9 @@ def _files(path: Path) -> list[Path]:
 def _parsed(path: Path) -> list[Record] | None:
     """A file's inputs, or None for JSON Lines, which are streamed."""
     suffix = path.suffix.lower()
-    if suffix in _TABLES:
+    if suffix in (*_TABLES, *_READ_WHEN_NAMED):
         return list(read_table(path))
-    if suffix in (".xlsx", ".xls", ".ods", ".gz", ".zip", ".parquet", ".avro"):
+    if suffix in (".gz", ".zip", ".avro"):
         raise AveError(f"{path}: cannot read {suffix} files; give one of {', '.join(_SUFFIXES)}")
     if suffix == ".json" or suffix not in _DOCUMENTS:
         if not path.is_file() or _is_json_lines(path):
@@ -84,6 +91,8 @@ def _parsed(path: Path) -> list[Record] | None:
         for document in load_documents(path):
             events += _fleet_events(document, path) if _is_fleet(document) else _events_in(document)
         texts = [json.dumps(as_meant(event)).encode() for event in events]
+    if fault := repeated_connector(texts):
+        raise AveError(f"{path}: {fault}")
     return [(str(path) if len(texts) == 1 else f"{path}#{number}", text) for number, text in enumerate(texts, 1)]
 
 

@@ -15,7 +15,7 @@ from ave_core.events.control import VerifierKind
 RISK_CLASSES: tuple[RiskClass, ...] = get_args(RiskClass)
 
 
-def _require_distinct(what: str, names: Iterable[str]) -> None:
+def require_distinct(what: str, names: Iterable[str]) -> None:
     for name, times in Counter(names).items():
         if times > 1:
             raise ValueError(f"the {what} {name!r} appears {times} times")
@@ -98,7 +98,7 @@ class ObservationPoolDocument(Open):
 
     @model_validator(mode="after")
     def _has_distinct_ids(self) -> Self:
-        _require_distinct("verifier", (verifier.id for verifier in self.verifier_candidates))
+        require_distinct("verifier", (verifier.id for verifier in self.verifier_candidates))
         return self
 
 
@@ -126,8 +126,8 @@ class GateAuditDocument(Open):
     @model_validator(mode="after")
     def _is_a_complete_matrix(self) -> Self:
         names = [candidate.id for candidate in self.candidates]
-        _require_distinct("candidate", names)
-        _require_distinct("verifier", (verifier.id for verifier in self.verifiers))
+        require_distinct("candidate", names)
+        require_distinct("verifier", (verifier.id for verifier in self.verifiers))
         if good := [item.id for item in self.candidates if item.probe and item.ground_truth == "accept"]:
             raise ValueError(f"the probe {good[0]!r} should have the ground_truth reject")
         for verifier in self.verifiers:
@@ -171,7 +171,7 @@ class MappingDocument(Closed):
 
     @model_validator(mode="after")
     def _gives_each_actor_one_worker(self) -> Self:
-        _require_distinct("actor", (actor for name, worker in self.workers.items() for actor in {name, *worker.actors}))
+        require_distinct("actor", (actor for name, worker in self.workers.items() for actor in {name, *worker.actors}))
         return self
 
     def task_class(self, name: str) -> str:

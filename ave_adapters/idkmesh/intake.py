@@ -94,8 +94,7 @@ class Intake:
             case Kind.MAPPING:
                 return roster.on_mapping(_read(fleet.MappingDocument, document))
             case Kind.CONNECTORS:
-                profiles = document if isinstance(document, list) else [document]
-                return roster.on_connectors([_read(fleet.ConnectorDocument, profile) for profile in profiles])
+                return roster.on_connectors(_connectors(document))
             case Kind.OBSERVATION_POOL:
                 return roster.on_observation_pool(_read(fleet.ObservationPoolDocument, document))
             case Kind.VERIFIER_PLAN:
@@ -131,6 +130,16 @@ def _read(model: type[M], document: Any) -> M:
         return model.model_validate(document)
     except ValidationError as error:
         raise Refused(describe(error)) from None
+
+
+def _connectors(document: Any) -> list[fleet.ConnectorDocument]:
+    entries = document if isinstance(document, list) else [document]
+    profiles = [_read(fleet.ConnectorDocument, entry) for entry in entries]
+    try:
+        fleet.require_distinct("connector id", (profile.id for profile in profiles))
+    except ValueError as error:
+        raise Refused(str(error)) from None
+    return profiles
 
 
 def _label(kind: Kind, document: Any) -> str:

@@ -1,11 +1,12 @@
 """Tells IDKMesh's documents apart. Most do not name their kind, so their keys do."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any
 
 from pydantic_core import from_json
 
+from ave_core.events.parsing import pool_of
 from streams.idkmesh import unwrap
 
 MAPPING_KIND = "ave-idkmesh-mapping"
@@ -78,6 +79,19 @@ def _document(raw: bytes) -> Any:
 
 def kind_of_text(raw: bytes) -> Kind | None:
     return kind_of(_document(raw))
+
+
+def repeated_connector(texts: Iterable[bytes]) -> str | None:
+    """Why a list of documents cannot be taken one by one: a later profile would silently replace an earlier one."""
+    seen = set()
+    for raw in texts:
+        document = _document(raw) if b"api_version" in raw else None
+        if isinstance(document, dict) and kind_of(document) is Kind.CONNECTORS and "id" in document:
+            name = str(document["id"])
+            if (pool_of(raw), name) in seen:
+                return f"the connector id {name[:80]!r} appears twice; give each profile its own"
+            seen.add((pool_of(raw), name))
+    return None
 
 
 def binding_order(texts: Mapping[int, bytes]) -> list[int]:

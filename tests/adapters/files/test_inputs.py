@@ -110,7 +110,7 @@ def test_every_form_gives_the_same_events(tmp_path, name):
         ("a.csv", 'type,value\nWorkUnit,"1\nWorkUnit,2', "line 2"),
         ("a.csv", "type,task_class\nWorkUnit,é".encode("cp1252"), "line 2 is not UTF-8"),
         ("a.jsonl", LINES.encode("utf-16"), "UTF-8"),
-        ("a.xlsx", b"PK", "cannot read .xlsx"),
+        ("a.xlsx", b"PK", "cannot be read as a workbook"),
     ],
     ids=lambda value: str(value)[:24],
 )

@@ -5,6 +5,7 @@ import pytest
 
 from ave_adapters.files import read_paths
 from ave_adapters.idkmesh import into_pool, topic_of, waiting
+from ave_core.errors import AveError
 from streams.codecs import Decoder
 from tests.adapters.idkmesh.documents import (
     WORKER,
@@ -245,3 +246,16 @@ def test_each_document_has_a_topic_and_can_be_addressed_to_a_pool():
     assert list(map(topic_of, texts)) == ["work-units", "candidates", "verification-results", "control", None]
     assert [Decoder().decode(raw).pool for raw in (texts[3], into_pool(texts[3], "web"))] == ["default", "web"]
     assert not reasons(Mesh().send(into_pool(texts[0], "default"), M))
+
+
+def test_a_connector_id_that_is_listed_twice_is_refused_whole():
+    mesh = Mesh()
+    outputs = mesh.send([connector("other"), connector(), connector(enabled=False)])
+    assert len(outputs) == 1 and f"the connector id {WORKER!r} appears 2 times" in reasons(outputs)[0]
+
+
+@pytest.mark.parametrize("name", ["connectors.json", "connectors.yaml"])
+def test_a_file_that_lists_a_connector_id_twice_is_refused(tmp_path, name):
+    (tmp_path / name).write_text(json.dumps([connector(), connector("other"), connector(enabled=False)]))
+    with pytest.raises(AveError, match=f"{name}: the connector id .* appears twice"):
+        read_paths([tmp_path / name])
