@@ -3,23 +3,30 @@
 import hashlib
 import itertools
 import logging
+import math
 import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 
-from ave_adapters.files import read_paths
+from ave_adapters.dates import LEAP_S, PoolDates, survey
+from ave_adapters.files.inputs import Inputs
 from ave_core.errors import AveError
 from streams.embedded.commit import Commit
 from streams.embedded.runtime import FRAME_BYTES, FRAME_INPUTS, Runtime
+from streams.journal import Timeline
 
 log = logging.getLogger(__name__)
 
 Item = tuple[str, bytes]
+
+_STARTS_WORK = {"work-units"}
+_NO_WORK = {"control", None}
+"""Topics of inputs that begin no wait: the fleet and the policy, and what cannot be read."""
 
 _POLL_S = 0.2
 SETTLE_S = 1.0
@@ -50,23 +57,37 @@ class _Progress:
 
 
 def feed_files(
-    runtime: Runtime, paths: Sequence[Path], *, again: bool = False, stopped: Callable[[], bool] = bool
+    runtime: Runtime,
+    paths: Sequence[Path],
+    *,
+    again: bool = False,
+    undated_is_now: bool = False,
+    stopped: Callable[[], bool] = bool,
 ) -> Iterator[Commit]:
     """Applies files, less the inputs that an earlier run of the same list of files has already applied.
 
     That run counts if it was cut short, or if nothing else has been applied since, and only while the files still
     begin with the inputs that it read. So a crashed run resumes and a log that has grown goes on, while a policy
     file that is run again after another one takes effect again.
+
+    On the events' clock, a date that looks mistyped raises `AveError` before anything is applied. With
+    `undated_is_now`, work that comes with no date at all follows the wall clock.
     """
     if not all(path.is_file() or path.is_dir() for path in paths):
-        yield from feed_stream(runtime, read_paths(paths), stopped)
+        yield from feed_stream(runtime, Inputs(paths), stopped)
         return
     key = hashlib.sha256(b"\0".join(os.fsencode(path.resolve()) for path in paths)).digest()
-    items, progress = _resume(runtime, paths, None if again else runtime.bookmark(key))
+    inputs = Inputs(paths)
+    items, progress = _resume(runtime, inputs, None if again else runtime.bookmark(key))
+    pools = survey(inputs, progress.inputs) if runtime.clock == "events" else {}
+    live = {name for name, held in pools.items() if undated_is_now and _happens_now(held, runtime.timeline(name))}
+    # Answers in the files were given in time, as far as anyone knows, so they come before any timeout.
+    queued = runtime.clock == "live" or any(pools[name].topics - _STARTS_WORK - _NO_WORK for name in live)
+    _warn_of_old_dates(runtime, pools)
 
     def submit(batch: list[Item], finished: bool) -> Commit:
         mark = Bookmark(progress.inputs, progress.hash.hexdigest(), finished, runtime.commits + bool(batch))
-        return runtime.submit(batch, bookmark=(key, msgspec.json.encode(mark)))
+        return runtime.submit(batch, bookmark=(key, msgspec.json.encode(mark)), queued=queued, live_pools=live)
 
     while not stopped():
         batch: list[Item] = []
@@ -82,13 +103,31 @@ def feed_files(
             raise
         yield submit(batch, item is None)
         if item is None:
+            if queued and (ticks := runtime.tick(live)):
+                yield ticks
+                yield submit([], True)  # The bookmark counts the ticks as part of this run.
             return
 
 
-def _resume(runtime: Runtime, paths: Sequence[Path], stored: bytes | None) -> tuple[Iterator[Item], _Progress]:
+def _happens_now(held: PoolDates, timeline: Timeline) -> bool:
+    """A pool in the past stays there for undated answers, since the rest of its log may follow them."""
+    if held.dated or timeline is Timeline.UNSET:
+        return False
+    return bool(held.topics & _STARTS_WORK if timeline is Timeline.PAST else held.topics - _NO_WORK)
+
+
+def _warn_of_old_dates(runtime: Runtime, pools: Mapping[str, PoolDates]) -> None:
+    for name, held in pools.items():
+        if math.isfinite(held.latest_s) and runtime.timeline(name) is Timeline.PRESENT:
+            clock_s = runtime.look(name, lambda pool: pool.now_s or 0.0)
+            if held.latest_s < clock_s - LEAP_S:
+                log.warning("pool %r: its clock is already past these dates, so they will not move it", name)
+
+
+def _resume(runtime: Runtime, inputs: Inputs, stored: bytes | None) -> tuple[Iterator[Item], _Progress]:
     mark = None if stored is None else msgspec.json.decode(stored, type=Bookmark)
     if mark and mark.inputs and not (mark.finished and mark.commit != runtime.commits):
-        items, progress = iter(read_paths(paths)), _Progress()
+        items, progress = iter(inputs), _Progress()
         for item in itertools.islice(items, mark.inputs):
             progress.add(item)
         if progress.hash.hexdigest() == mark.digest:
@@ -98,7 +137,7 @@ def _resume(runtime: Runtime, paths: Sequence[Path], stored: bytes | None) -> tu
             return items, progress
         if not mark.finished:
             log.warning("the files have changed since their run was cut short, so they are applied from the start")
-    return iter(read_paths(paths)), _Progress()
+    return iter(inputs), _Progress()
 
 
 def feed_stream(runtime: Runtime, items: Iterable[Item], stopped: Callable[[], bool] = bool) -> Iterator[Commit]:

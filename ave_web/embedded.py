@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from ave_core import Pool
-from ave_core.events.base import RESERVED_POOL
 from ave_web.backend import Applied, Event, Report, Status
 from ave_web.threads import Threads
 from streams.codecs import Decoder
-from streams.embedded import Commit, Runtime
+from streams.embedded import Runtime
 
 T = TypeVar("T")
 
@@ -36,10 +35,9 @@ class EmbeddedBackend:
         applied: list[Applied] = []
         with self._watched():
             for channel, run in itertools.groupby(itertools.chain(*requests), lambda e: e.confined and e.topic):
-                events = list(run)
-                inputs = [(event.source, event.text) for event in events]
+                inputs = [(event.source, event.text) for event in run]
                 commit = self._runtime.submit(inputs, channel or None, queued=time.monotonic() < self._resend_until)
-                applied += _by_input(commit, events)
+                applied += itertools.starmap(Applied, commit.by_input())
             # Whoever misses the answer can read the outputs from the journal.
             self._runtime.delivered()
         rest = iter(applied)
@@ -86,15 +84,3 @@ class EmbeddedBackend:
     def status(self) -> Status:
         # Readiness stays on: only another write can show that the disk is usable again.
         return Status(healthy=self._writable)
-
-
-def _by_input(commit: Commit, events: Sequence[Event]) -> list[Applied]:
-    by_pool: dict[str, list[Applied]] = {}
-    for record in commit:
-        inputs = [Applied(offset, []) for offset in range(record.offset, record.end)]
-        for offset, output in zip(record.output_offsets, record.outputs, strict=True):
-            inputs[offset - record.offset].outputs.append(output)
-        by_pool.setdefault(record.pool, []).extend(inputs)
-    turns = {pool: iter(inputs) for pool, inputs in by_pool.items()}
-    # An event whose pool would pass the limit of pools went to the reserved one.
-    return [next(turns[event.pool if event.pool in turns else RESERVED_POOL]) for event in events]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-import ave_core
 from streams.journal import Record
 
 _SHOWN_CHARS = 200
@@ -18,22 +17,14 @@ class Difference:
     field: str | None
     """Such as `RouteDecision.assignments[0].worker_id`; None where the fault is in no one field."""
     detail: str
-    engine: str | None = None
-    """The version that made the record, if it is not today's."""
 
     def __str__(self) -> str:
         where = f"pool {self.pool!r} differs at offset {self.offset}" + (f", field {self.field}" if self.field else "")
-        if self.engine is None:
-            return f"{where}: {self.detail}"
-        return (
-            f"{where}: {self.detail}. Engine {self.engine} made this decision and this is engine"
-            f" {ave_core.ENGINE_VERSION}; the record stands, and that release replays it"
-        )
+        return f"{where}: {self.detail}"
 
 
 def compare(recorded: Record, again: Record | None) -> Difference | None:
     """The first difference in what was decided. The hash chain is checked apart from this."""
-    engine = None if recorded.engine == ave_core.ENGINE_VERSION or not recorded.intact else recorded.engine
     if again is None or again.end - again.offset != recorded.end - recorded.offset:
         return Difference(recorded.pool, recorded.offset, None, "the record covers other inputs than its frame holds")
     if again.outputs != recorded.outputs or again.output_offsets != recorded.output_offsets:
@@ -41,10 +32,10 @@ def compare(recorded: Record, again: Record | None) -> Difference | None:
         old, new = next(pair for pair in pairs if pair[0] != pair[1])
         offset = min(side[0] for side in (old, new) if side)
         old, new = (side[1] if side and side[0] == offset else None for side in (old, new))
-        return Difference(recorded.pool, offset, *_in_output(old, new), engine)
+        return Difference(recorded.pool, offset, *_in_output(old, new))
     if again.writes != recorded.writes:
         detail = "this frame's outputs agree, but not what it kept of settled work"
-        return Difference(recorded.pool, recorded.offset, "history", detail, engine)
+        return Difference(recorded.pool, recorded.offset, "history", detail)
     return None
 
 

@@ -1,14 +1,13 @@
 """Recomputes a range of one pool's outputs and compares them with the record."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-import msgspec
-
-from replay.differences import Difference, compare
-from replay.walking import offset_at, walk
-from streams.journal import Damaged, Fold, Frame, JournalReader, Manifest, Record
-from streams.journal.reader import chain_fault
+import ave_core
+from replay.checking import Checker
+from replay.differences import Difference
+from replay.walking import offset_at
+from streams.journal import Damaged, JournalReader, Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,18 +31,43 @@ class Span:
 
 
 @dataclass(slots=True)
+class Stretch:
+    """Inputs in a row that one engine version decided, and in which nothing was found wrong."""
+
+    engine: str
+    offsets: range
+    outputs: int = 0
+
+    @property
+    def recomputed(self) -> bool:
+        """Otherwise it was checked against the hash chain alone."""
+        return self.engine == ave_core.ENGINE_VERSION
+
+
+@dataclass(slots=True)
 class Verdict:
     pool: str
     offsets: range
-    inputs: int = 0
-    outputs: int = 0
-    """How many of each were found identical."""
+    stretches: list[Stretch] = field(default_factory=list)
     emitted: int = 0
     difference: Difference | None = None
     link: bytes = b""
     """The hash of the last record that was checked. Whoever keeps it can later tell that no record was rewritten."""
-    markers: list[tuple[int, str]] = field(default_factory=list)
-    """Each offset at which another engine version took over, and that version."""
+
+    @property
+    def inputs(self) -> int:
+        return sum(len(stretch.offsets) for stretch in self.stretches)
+
+    @property
+    def outputs(self) -> int:
+        return sum(stretch.outputs for stretch in self.stretches)
+
+    def add(self, engine: str, offsets: range, outputs: int) -> None:
+        if not self.stretches or self.stretches[-1].engine != engine:
+            self.stretches.append(Stretch(engine, offsets))
+        last = self.stretches[-1]
+        last.offsets = range(last.offsets.start, offsets.stop)
+        last.outputs += outputs
 
 
 def verify(
@@ -55,30 +79,28 @@ def verify(
 ) -> Verdict:
     """Replays `offsets`, by default all, and stops at the first difference.
 
-    `emit` gets the recomputed outputs, up to that difference, and says how many it kept. `advance` gets the number of
-    inputs in each step. A frame is checked whole, and so are those between the checkpoint and the range, since the
-    range rests on them.
+    `emit` gets the outputs up to that difference, and says how many it kept. They are the recomputed ones or, where
+    another engine version decided, the recorded ones. `advance` gets the number of inputs in each step. A frame is
+    checked whole, and so are those between the checkpoint and the range, since the range rests on them.
     """
     offsets = range(reader.end(pool)) if offsets is None else offsets
-    manifests = {manifest.offset: manifest for manifest in reader.manifests(pool)}
-    verdict = Verdict(pool, offsets, markers=[(m.offset, m.engine) for m in manifests.values() if m.marker])
+    verdict = Verdict(pool, offsets)
     reached = offsets.start
     if not offsets:
         return verdict
     try:
-        for fold, frame, recorded in walk(reader, pool, offsets.start):
-            again, verdict.difference = _check(fold, frame, recorded, manifests.get(recorded.end))
-            stop = min(offsets.stop, recorded.end if verdict.difference is None else verdict.difference.offset)
-            if again is not None and stop > reached:
-                outputs = _between(again, reached, stop)
-                verdict.inputs += stop - reached
-                verdict.outputs += len(outputs)
+        for recorded, again, difference in Checker(reader, pool).records(offsets.start):
+            verdict.difference = difference
+            stop = min(offsets.stop, recorded.end if difference is None else difference.offset)
+            if stop > reached:
+                outputs = _between(again or recorded, reached, stop)
+                verdict.add(recorded.engine, range(reached, stop), len(outputs))
                 if emit is not None:
                     verdict.emitted += emit(outputs)
                 if advance is not None:
                     advance(stop - reached)
                 reached = stop
-            if verdict.difference is not None:
+            if difference is not None:
                 return verdict
             verdict.link = recorded.link
             if reached >= offsets.stop:
@@ -87,24 +109,6 @@ def verify(
     except Damaged as error:
         verdict.difference = Difference(pool, reached, None, str(error))
         return verdict
-
-
-def _check(
-    fold: Fold, frame: Frame, recorded: Record, manifest: Manifest | None
-) -> tuple[Record | None, Difference | None]:
-    offset, fault = fold.offset, chain_fault(fold, frame, recorded)
-    if recorded.offset != offset:
-        return None, Difference(fold.name, offset, None, fault or "")
-    try:
-        again = fold.redo(frame, recorded)
-    except msgspec.DecodeError:
-        return None, Difference(fold.name, offset, "history", fault or "the record's history cannot be read")
-    if difference := compare(recorded, again):
-        detail = f"{difference.detail} ({fault})" if fault else difference.detail
-        return again, replace(difference, pool=fold.name, detail=detail, engine=None if fault else difference.engine)
-    if fault is None and manifest is not None and manifest.link != recorded.link:
-        fault = "the decision record is not the one that the next checkpoint was taken after"
-    return again, None if fault is None else Difference(fold.name, offset, None, fault)
 
 
 def _between(record: Record, start: int, stop: int) -> list[bytes]:

@@ -16,8 +16,8 @@ from streams.journal.fold import STATE
 from streams.journal.frames import FRAME
 from streams.journal.records import RECORD
 from tests import journals
+from tests.released import FOLDER
 
-FOLDER = Path(__file__).parents[1] / "tests" / "fixtures" / "journals"
 CURRENT = f"{ENGINE_VERSION}-format-{max(kind.version for kind in (FRAME, RECORD, STATE, MANIFEST))}"
 
 

@@ -6,6 +6,7 @@ import itertools
 import json
 import random
 import sys
+import threading
 from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -167,6 +168,24 @@ def cli(*words, terminal=False):
             code = stop.code
     data = out.buffer.getvalue()
     return SimpleNamespace(code=code, lines=data.splitlines(), out=data.decode(), err=err.getvalue())
+
+
+@contextmanager
+def held_up(name):
+    """Makes a pool slow. Gives two events: one is set when its input is begun, and the other lets that finish."""
+    step, begun, finish = ave_core.Pool.step, threading.Event(), threading.Event()
+
+    def slowly(pool, *args, **options):
+        if pool.name == name:
+            begun.set()
+            assert finish.wait(60)
+        return step(pool, *args, **options)
+
+    with patch.object(ave_core.Pool, "step", slowly):
+        try:
+            yield begun, finish
+        finally:
+            finish.set()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Recompute a journal's outputs, print them as `ave run` did, and compare them with the record.
 
 Exit 0: identical. Exit 1: they differ, and the first offset and field are named. Exit 2: could not run.
+What another release decided is checked against the hash chain, and printed as it was recorded.
 With --policy, say instead what another policy would have changed.
 """
 
@@ -89,7 +90,8 @@ def _verify(chosen: "Selection", args: argparse.Namespace) -> int:
         verdicts = verify_pools(chosen, out, advance, args.work_unit)
     sys.stdout.flush()
     for verdict in verdicts:
-        print(f"ave-replay: {_summary(verdict)}", file=sys.stderr)
+        for line in _summary(verdict):
+            print(f"ave-replay: {line}", file=sys.stderr)
     if any(verdict.difference for verdict in verdicts):
         return 1
     if args.work_unit is not None and out is not None and not any(verdict.emitted for verdict in verdicts):
@@ -97,16 +99,20 @@ def _verify(chosen: "Selection", args: argparse.Namespace) -> int:
     return 0
 
 
-def _summary(verdict: "Verdict") -> str:
-    if (difference := verdict.difference) is None:
-        return (
-            f"pool {verdict.pool!r} is identical from offset {verdict.offsets[0]} to {verdict.offsets[-1]}:"
-            f" {verdict.outputs:,} outputs, chain hash {verdict.link.hex()}"
-        )
-    later = [marker for marker in verdict.markers if marker[0] > difference.offset]
-    if difference.engine is None or not later:
-        return str(difference)
-    return f"{difference}. Engine {later[-1][1]} took over at --from-offset {later[-1][0]}"
+def _summary(verdict: "Verdict") -> list[str]:
+    lines = []
+    for stretch in verdict.stretches:
+        span, outputs = f"from offset {stretch.offsets[0]} to {stretch.offsets[-1]}", f"{stretch.outputs:,} outputs"
+        if not stretch.recomputed:
+            lines.append(
+                f"pool {verdict.pool!r} matches its hash chain {span}, but was not recomputed: engine {stretch.engine}"
+                f" decided it, and release {stretch.engine} recomputes it. {outputs}"
+            )
+        elif verdict.difference is None:
+            lines.append(f"pool {verdict.pool!r} is identical {span}: {outputs}")
+    if verdict.difference is not None:
+        return [*lines, str(verdict.difference)]
+    return [*lines[:-1], f"{lines[-1]}, chain hash {verdict.link.hex()}"]
 
 
 def _time(text: str) -> float:

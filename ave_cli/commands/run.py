@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--clock",
         choices=("live", "events"),
-        help="follow the wall clock (the default for standard input) or the events' `at` (the default for files)",
+        help="follow the wall clock (the default for standard input) or the events' `at` (the default for dated files)",
     )
     parser.add_argument("--again", action="store_true", help="apply the files even if an earlier run already has")
 
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
             log.warning("the last run may not have printed its final outputs; they follow, with the same ids")
             _print(runtime, unprinted)
         if files:
-            commits = feed_files(runtime, files, again=args.again, stopped=stop.asked)
+            commits = feed_files(runtime, files, again=args.again, undated_is_now=not args.clock, stopped=stop.asked)
         else:
             # Python would wait at exit for a thread that is blocked on sys.stdin itself.
             stdin = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115

@@ -60,8 +60,7 @@ class Precedent:
             return replace(own, action="wait", picks=[])
         advice = self.steps[case.id].popleft()
         if advice["type"] == "Recommendation":
-            basis = "veto" if advice["basis"] == "veto" else "evidence"
-            reasons = list(advice["reasons"])
+            basis, reasons = advice["basis"], list(advice["reasons"])
             return replace(own, action=advice["action"], basis=basis, reasons=reasons, picks=[], waits_on=())
         picks = [
             (self._verifiers[name], propensity)

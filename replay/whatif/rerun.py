@@ -4,11 +4,12 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 
+import ave_core
 from ave_core.errors import AveError
 from ave_core.lifecycle.state import PoolState
 from ave_core.policy import Policy
 from ave_core.shadow import Alternative, Review, Routing, Shadow
-from replay.walking import walk_steps
+from replay.walking import engine_at, walk_steps
 from replay.whatif.facts import Facts
 from replay.whatif.measures import Report
 from replay.whatif.study import Study, verdict_on
@@ -40,6 +41,14 @@ def what_if(
     The decisions come from `offsets`, by default all, and their outcomes from the whole journal after them.
     """
     offsets = range(reader.end(pool)) if offsets is None else offsets
+    if not offsets:
+        raise AveError(f"pool {pool!r} has no input in that range")
+    asked, offsets = offsets, comparable(reader, pool, offsets)
+    if not offsets:
+        raise AveError(
+            f"pool {pool!r}: engine {engine_at(reader, pool, asked[-1])} decided that range, and only its own release"
+            " can say what another policy would have changed there"
+        )
     facts = Facts()
     studies = [Study(facts) for _ in alternatives]
     stories: list[list[Routing | Review]] = [[] for _ in alternatives]
@@ -54,11 +63,11 @@ def what_if(
     for state in _walk(reader, pool, offsets, shadow):  # noqa: B007
         if advance is not None:
             advance(1)
-    if state is None:
-        raise AveError(f"pool {pool!r} has no input in that range")
+    assert state is not None
     _follow_up(reader, pool, offsets.start, facts)
     return [
         {"pool": pool, "policy": name, "from_offset": offsets[0], "to_offset": offsets[-1], "limits": LIMITS}
+        | {"left_out_inputs": len(asked) - len(offsets)}
         | _settings(alternative, state)
         | study.report()
         | {"story": None if subject is None else _story(story, study)}
@@ -66,23 +75,29 @@ def what_if(
     ]
 
 
+def comparable(reader: JournalReader, pool: str, offsets: range) -> range:
+    """The last part of the range that this engine version decided. It does not know another's probabilities."""
+    markers = [each.offset for each in reader.manifests(pool) if each.marker and each.offset in offsets[1:]]
+    for start, stop in reversed(list(pairwise([offsets.start, *markers, offsets.stop]))):
+        if start < stop and engine_at(reader, pool, start) == ave_core.ENGINE_VERSION:
+            return range(start, stop)
+    return range(0)
+
+
 def _walk(reader: JournalReader, pool: str, offsets: range, shadow: Shadow) -> Iterator[PoolState]:
     """Yields after each input of the range. Each is checked against the record, so the states are the logged ones."""
-    markers = [each.offset for each in reader.manifests(pool) if each.marker and each.offset in offsets[1:]]
-    for start, stop in pairwise([offsets.start, *markers, offsets.stop] if offsets else []):
-        first = nearest_fold(reader, pool, start)
-        if (watched := first.pool) is not None:
-            shadow.attach(watched)
-        for fold, step in walk_steps(reader, pool, start, first):
-            assert fold.pool is not None
-            if fold.pool is not watched:
-                shadow.attach(watched := fold.pool)
-            if step.offset >= start:
-                yield watched.context.state
-            if step.offset + 1 >= stop:
-                break
-        else:
-            raise Damaged(f"pool {pool!r}: the decision records end before the journal does")
+    first = nearest_fold(reader, pool, offsets.start)
+    if (watched := first.pool) is not None:
+        shadow.attach(watched)
+    for fold, step in walk_steps(reader, pool, offsets.start, first):
+        assert fold.pool is not None
+        if fold.pool is not watched:
+            shadow.attach(watched := fold.pool)
+        if step.offset >= offsets.start:
+            yield watched.context.state
+        if step.offset + 1 >= offsets.stop:
+            return
+    raise Damaged(f"pool {pool!r}: the decision records end before the journal does")
 
 
 def _follow_up(reader: JournalReader, pool: str, offset: int, facts: Facts) -> None:

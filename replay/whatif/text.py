@@ -39,6 +39,8 @@ def _head(report: Report) -> Iterator[str]:
     changes = [f"{name} {_setting(pair['logged'])} -> {_setting(pair['other'])}" for name, pair in settings]
     changes += [f"without {show(name)}" for name in report["without"]]
     yield from textwrap.wrap(", ".join(changes) or "It is the policy in force at the end of the range.", 108)
+    if report["left_out_inputs"]:
+        yield f"{report['left_out_inputs']:,} inputs of the range are left out, since another release decided them."
     if report["strangers"]:
         yield f"No worker or verifier of this pool has the id {show(report['strangers'])}."
     if report["unseen"]:

@@ -54,13 +54,11 @@ class RocksReader:
                 log.warning("a note of the order among pools is damaged; each pool's own order is unaffected")
 
     def manifests(self, pool: str) -> list[Manifest]:
-        found = []
-        for _, sealed in self._store.scan(keys.prefix(keys.MANIFEST, pool)):
-            try:
-                found.append(Manifest.decode(sealed))
-            except Damaged as error:
-                log.warning("pool %r: %s; ignoring that checkpoint", pool, error)
-        return found
+        return list(_readable(pool, self._store.scan(keys.prefix(keys.MANIFEST, pool))))
+
+    def manifests_back(self, pool: str, offset: int | None = None) -> Iterator[Manifest]:
+        last = keys.manifest(pool, _LAST_OFFSET if offset is None else min(offset, _LAST_OFFSET), marker=True)
+        return _readable(pool, self._store.scan_back(keys.prefix(keys.MANIFEST, pool), last))
 
     def chunks(self, manifest: Manifest) -> list[bytes]:
         chunks = []
@@ -73,3 +71,11 @@ class RocksReader:
     def close(self) -> None:
         if isinstance(self._store, ReadOnlyStore):
             self._store.close()
+
+
+def _readable(pool: str, items: Iterator[tuple[bytes, bytes]]) -> Iterator[Manifest]:
+    for _, sealed in items:
+        try:
+            yield Manifest.decode(sealed)
+        except Damaged as error:
+            log.warning("pool %r: %s; ignoring that checkpoint", pool, error)

@@ -4,7 +4,6 @@ Beside it, the file `head` holds two commit numbers: the last that was made, and
 over. It is written after the fact and may lag. A store that is behind it has lost commits, and is refused.
 """
 
-import fcntl
 import os
 import tempfile
 import time
@@ -65,6 +64,16 @@ class Store:
                 cursor.next()
             cursor.status()
 
+    def scan_back(self, prefix: bytes, last: bytes) -> Iterator[tuple[bytes, bytes]]:
+        """Items under a prefix that are not after `last`, in descending order."""
+        with self._errors():
+            cursor = self._db.iter()
+            cursor.seek_for_prev(last)
+            while cursor.valid() and (key := cursor.key()).startswith(prefix):
+                yield key, cursor.value()
+                cursor.prev()
+            cursor.status()
+
     def last_commit(self) -> LastCommit:
         try:
             return msgspec.json.decode(self.get(keys.LAST_COMMIT) or b"{}", type=LastCommit)
@@ -99,13 +108,20 @@ class Store:
             return error
         if str(error).startswith(("Corruption", "NotFound")) or "No such file" in str(error):
             return Damaged(f"{self.directory} is damaged; restore it from a backup ({error})")
+        if "While lock file" in str(error):  # An earlier release holds no lock but RocksDB's own.
+            return self._in_use()
         return AveError(f"cannot use {self.directory}: {error}")
+
+    def _in_use(self) -> AveError:
+        return AveError(f"{self.directory} is in use by another AVE process; stop it, or use another folder")
 
 
 class WritableStore(Store):
     """Holds the directory's lock until it is closed, or its process dies."""
 
     def __init__(self, directory: Path) -> None:
+        import filelock  # slow to import, and readers need no lock
+
         super().__init__(directory)
         self._synced = rocksdict.WriteOptions()
         self._synced.sync = True
@@ -113,18 +129,18 @@ class WritableStore(Store):
             raise AveError(f"{directory} is a file, and a data directory is a folder")
         # The journal holds each pool's secret seed and its probes.
         self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._lock = os.open(self._path, os.O_RDONLY)
+        self._lock = filelock.FileLock(self._path / "writer.lock", timeout=0, thread_local=False)
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise self._in_use() from None
+        try:
             self._open()
-            self._head = os.open(directory / "head", os.O_WRONLY | os.O_CREAT, 0o644)
-        except BaseException as error:
+            (directory / "head").touch(0o644)
+            self._head = (directory / "head").open("r+b", buffering=0)
+        except BaseException:
             self._close_db()
-            os.close(self._lock)
-            if isinstance(error, BlockingIOError):
-                raise AveError(
-                    f"{directory} is in use by another AVE process; stop it, or use another folder"
-                ) from None
+            self._lock.release()
             raise
 
     def _open(self) -> None:
@@ -158,12 +174,13 @@ class WritableStore(Store):
     def note(self, head: Head) -> None:
         # The commit stands even if a full disk refuses the note.
         with suppress(OSError):
-            os.pwrite(self._head, b"%020d %020d\n" % head, 0)
+            self._head.seek(0)
+            self._head.write(b"%020d %020d\n" % head)
 
     def close(self) -> None:
         self._close_db()
-        os.close(self._head)
-        os.close(self._lock)
+        self._head.close()
+        self._lock.release()
 
     def _close_db(self) -> None:
         # Closing only moves what is already durable from the log into tables, so its failure loses nothing.

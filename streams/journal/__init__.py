@@ -14,7 +14,7 @@ hash-chained to the one before, and `Fold.checkpoint` saves the state between fr
 """
 
 from streams.journal.checkpoints import Checkpoint, Manifest
-from streams.journal.fold import Fold
+from streams.journal.fold import Fold, Timeline
 from streams.journal.frames import Frame, Stream, tick
 from streams.journal.reader import JournalReader, nearest_fold, recover
 from streams.journal.records import Record, Write
@@ -29,6 +29,7 @@ __all__ = [
     "Manifest",
     "Record",
     "Stream",
+    "Timeline",
     "Write",
     "nearest_fold",
     "recover",

@@ -4,32 +4,30 @@ import hashlib
 import zlib
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streams.journal.sealing import Damaged, Format, struct
 
 CHUNK_BYTES = 512 * 1024
 """Below the megabyte that Kafka allows a message by default."""
 
+_FIELDS: dict[str, Any] = {
+    "pool": "string",
+    "offset": "long",
+    "position": "long",
+    "engine": "string",
+    "marker": "boolean",
+    "link": "bytes",
+    "received_s": "double",
+    "time_s": "double",
+    "chunks": "int",
+    "digest": "bytes",
+    "since": "long",
+    "subjects": "bytes",
+    "locator": {"type": "map", "values": "long"},
+}
 MANIFEST = Format(
-    b"M",
-    "checkpoint manifest",
-    struct(
-        "Manifest",
-        pool="string",
-        offset="long",
-        position="long",
-        engine="string",
-        marker="boolean",
-        link="bytes",
-        received_s="double",
-        time_s="double",
-        chunks="int",
-        digest="bytes",
-        since="long",
-        subjects="bytes",
-        locator={"type": "map", "values": "long"},
-    ),
+    b"M", "checkpoint manifest", struct("Manifest", **_FIELDS), struct("Manifest", **_FIELDS, in_use="boolean")
 )
 
 
@@ -59,6 +57,8 @@ class Manifest:
     """Hashes of the work units and candidates named from offset `since` up to this checkpoint."""
     locator: dict[str, int]
     """The store's own notes, such as where the chunks and the next record are."""
+    in_use: bool = True
+    """False for an empty pool, which does not count toward the limit of pools."""
 
     def may_mention(self, subject: str) -> bool:
         """Never wrongly false, and rarely wrongly true."""

@@ -1,7 +1,9 @@
 """The one fold over frames, which the embedded runtime, the Kafka worker and replay all run."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from enum import Enum
+from typing import Any
 
 from msgspec import Struct
 
@@ -23,9 +25,19 @@ CHECKPOINT_INPUTS = 2_000
 STATE_BYTES_PER_INPUT = 400
 """A large state is saved less often, so that checkpoints cost each input a bounded amount."""
 
-STATE = Format(
-    b"S", "checkpoint", struct("State", pool="bytes", adapter="bytes", cursors={"type": "map", "values": "long"})
-)
+LEFT_BEHIND_S = 60.0
+"""Dates that are further than this behind the wall clock are those of a log of the past."""
+
+_FIELDS: dict[str, Any] = {"pool": "bytes", "adapter": "bytes", "cursors": {"type": "map", "values": "long"}}
+STATE = Format(b"S", "checkpoint", struct("State", **_FIELDS), struct("State", **_FIELDS, left_behind="boolean"))
+
+
+class Timeline(Enum):
+    """What time a pool is living in."""
+
+    UNSET = "it has never been told a time"
+    PAST = "a dated log left it in the past, where it stands still until live input comes"
+    PRESENT = "it follows the wall clock, and a time without input counts as downtime"
 
 
 class Step(Struct):
@@ -54,10 +66,13 @@ class Fold:
         self.received_s = 0.0
         self.cursors: dict[str, int] = {}
         """The last applied position of each stream, by its id."""
+        self.left_behind: bool | None = False
+        """Whether its timeline is the past. None after a checkpoint of format 1, which does not say."""
         self.checkpoint_inputs = checkpoint_inputs
         self._history = FrameHistory()
         self._saved_offset = 0
         self._saved_bytes = 0
+        self._saved_in_use = False
         self._subjects: set[str | None] | None = set()
 
     @property
@@ -71,8 +86,27 @@ class Fold:
         return (self.pool and self.pool.now_s) or self.received_s
 
     @property
+    def trails_the_wall(self) -> bool:
+        return self.received_s - self.time_s > LEFT_BEHIND_S
+
+    @property
+    def timeline(self) -> Timeline:
+        if self.pool is None or self.pool.now_s is None:
+            return Timeline.UNSET
+        return Timeline.PAST if self.left_behind else Timeline.PRESENT
+
+    @property
+    def in_use(self) -> bool:
+        """An empty pool does not count toward the limit of pools."""
+        if self.pool is None or self.adapter is None:
+            return False
+        return self.pool.in_use or self.adapter.next_timer_s is not None
+
+    @property
     def next_timer_s(self) -> float | None:
         """When a tick would next do something. A pool with no timer needs no ticks."""
+        if self.left_behind:
+            return None
         timers_s = [part.next_timer_s for part in (self.pool, self.adapter) if part is not None]
         return min((timer_s for timer_s in timers_s if timer_s is not None), default=None)
 
@@ -102,24 +136,41 @@ class Fold:
         """Promises that this fold will take no checkpoint, so that it need not index what it applies."""
         self._subjects = None
 
+    def index(self, names: Iterable[str | None]) -> None:
+        """Adds ids to those that the next checkpoint will say were named."""
+        if self._subjects is not None:
+            self._subjects.update(names)
+
     def adopt(self, recorded: Record) -> None:
         """Takes a stored record as the last in the chain, once its frame has been applied again."""
         self.position, self.link, self.engine = recorded.position, recorded.link, recorded.engine
 
-    def steps(self, frame: Frame, lookup: Callable[[str], bytes | None], traced: Container[int] = ()) -> Iterator[Step]:
-        """Applies a frame one input at a time, for a reader that looks at `pool` in between or stops early.
-
-        `lookup` reads the history: for a recorded frame, pass `record.reads.get`. After an offset in `traced`,
-        `pool.trace` holds that input's working.
-        """
+    def started(self, frame: Frame) -> tuple[ave_core.Pool, Adapter]:
+        """The pool and its adapter, which its first frame brings into being."""
         if frame.pool != self.name:
             raise Damaged(f"a frame of pool {frame.pool!r} is filed under {self.name!r}")
         if self.pool is None or self.adapter is None:
             self.pool = ave_core.Pool(self.name, frame.seed, self._history)
             self.adapter = installed().for_pool(self.pool, self._history)
+        return self.pool, self.adapter
+
+    def steps(
+        self,
+        frame: Frame,
+        lookup: Callable[[str], bytes | None],
+        traced: Container[int] = (),
+        instead: Mapping[int, Sequence[Input | Refusal]] | None = None,
+    ) -> Iterator[Step]:
+        """Applies a frame one input at a time, for a reader that looks at `pool` in between or stops early.
+
+        `lookup` reads the history: for a recorded frame, pass `record.reads.get`. After an offset in `traced`,
+        `pool.trace` holds that input's working. `instead` gives what some offsets are to stand for.
+        """
+        pool, adapter = self.started(frame)
         self._history.begin(lookup)
         self.received_s = received_s = frame.received_s
-        pool, adapter, cursors, watermarks_s = self.pool, self.adapter, self.cursors, frame.watermarks_s
+        cursors, watermarks_s = self.cursors, frame.watermarks_s
+        clock_s = pool.now_s
         for index, text in enumerate(frame.texts):
             channel = None
             if frame.streams and (which := frame.stream_indexes[index]) >= 0:
@@ -129,14 +180,22 @@ class Fold:
                         continue
                     cursors[stream] = frame.positions[index]
             source, now_s = frame.sources[index], watermarks_s[index] if watermarks_s else None
-            items = self._read(adapter, text, frame.refusals.get(index), channel, source, now_s)
+            if self.left_behind and now_s is not None:
+                pool.resume_at(max(now_s, self.time_s))
+                self.left_behind = False
             offset = pool.offset
+            if instead and offset in instead:
+                items = instead[offset]
+            else:
+                items = self._read(adapter, text, frame.refusals.get(index), channel, source, now_s)
             if traced:
                 pool.trace = [] if offset in traced else None
             outputs = pool.step(
                 items, now_s=now_s, received_s=received_s, source=source, evaluator_plans=adapter.evaluator_plans
             )
             yield Step(offset, index, items, outputs)
+        if not watermarks_s and pool.now_s != clock_s:
+            self.left_behind = self.trails_the_wall
 
     def _read(
         self, adapter: Adapter, text: bytes, refusal: str | None, channel: str | None, source: str, now_s: float | None
@@ -204,6 +263,11 @@ class Fold:
         return self.offset - self._saved_offset
 
     @property
+    def use_changed(self) -> bool:
+        """The last manifest is wrong about whether the pool is in use."""
+        return self.in_use != self._saved_in_use
+
+    @property
     def checkpoint_due(self) -> bool:
         scale = self.checkpoint_inputs / CHECKPOINT_INPUTS
         return self.unsaved >= max(self.checkpoint_inputs, scale * self._saved_bytes / STATE_BYTES_PER_INPUT)
@@ -212,7 +276,8 @@ class Fold:
         """Saves the state. The fold takes it that the checkpoint will be stored."""
         if self.pool is None or self.adapter is None or self._subjects is None:
             raise RuntimeError("a fold that is empty or read-only has no checkpoint")
-        state = STATE.seal({"pool": self.pool.snapshot(), "adapter": self.adapter.snapshot(), "cursors": self.cursors})
+        parts = {"pool": self.pool.snapshot(), "adapter": self.adapter.snapshot()}
+        state = STATE.seal({**parts, "cursors": self.cursors, "left_behind": bool(self.left_behind)})
         chunks, digest = pack_state(state)
         manifest = Manifest(
             pool=self.name,
@@ -228,9 +293,10 @@ class Fold:
             since=self._saved_offset,
             subjects=pack_subjects(filter(None, self._subjects)),
             locator=dict(locator or {}),
+            in_use=self.in_use,
         )
         self.engine, self._subjects = manifest.engine, set()
-        self._saved_offset, self._saved_bytes = self.offset, len(state)
+        self._saved_offset, self._saved_bytes, self._saved_in_use = self.offset, len(state), manifest.in_use
         return Checkpoint(manifest, chunks)
 
     @classmethod
@@ -243,7 +309,8 @@ class Fold:
         fold.adapter = installed().for_pool(fold.pool, fold._history, fields["adapter"])
         if fold.offset != manifest.offset:
             raise Damaged(f"the checkpoint at offset {manifest.offset} holds the state at offset {fold.offset}")
-        fold.cursors = fields["cursors"]
+        fold.cursors, fold.left_behind = fields["cursors"], fields.get("left_behind")
+        fold._saved_in_use = manifest.in_use
         fold.position, fold.link, fold.engine = manifest.position, manifest.link, manifest.engine
         fold.received_s, fold._saved_offset, fold._saved_bytes = manifest.received_s, manifest.offset, len(state)
         return fold

@@ -8,6 +8,8 @@ import msgspec
 
 from streams.journal.sealing import Column, Damaged, Format, array, digest_of, packed, struct
 
+HEAVY_BYTES = 16 * 1024
+
 
 def tick(pool: str) -> bytes:
     """The input that a live runtime journals to move a pool's clock."""
@@ -109,6 +111,11 @@ class Frame:
         if self.streams:
             self.stream_indexes.append(-1 if stream is None else self.streams.index(stream))
             self.positions.append(position)
+
+    @property
+    def heavy(self) -> bool:
+        """Whether it holds an input large enough to be slow, which other pools should not wait for."""
+        return max(map(len, self.texts), default=0) > HEAVY_BYTES
 
     @property
     def digest(self) -> bytes:

@@ -8,6 +8,8 @@ from pydantic_core import from_json
 from ave_core.events.base import Input, Output
 from ave_core.events.parsing import Refusal
 
+SUBJECT_KEYS = ("work_unit_id", "candidate_id")
+
 
 def fields_of(text: bytes) -> dict[str, Any]:
     """The fields of an input, valid or not. Whatever is not a JSON object has none."""

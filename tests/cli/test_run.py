@@ -9,8 +9,8 @@ from streams.embedded import Runtime
 from tests import journals
 from tests.journals import cli, direct, log, write_log
 
-WORKER = b'{"type":"Worker","worker_id":"w","family":"f","timeout_s":0.5}\n'
-UNIT = b'{"type":"WorkUnit","work_unit_id":"u","task_class":"code"}\n'
+WORKER = b'{"type":"Worker","pool":"team","worker_id":"w","family":"f","timeout_s":0.5}\n'
+UNIT = b'{"type":"WorkUnit","pool":"team","work_unit_id":"u","task_class":"code"}\n'
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_standard_input_is_live_and_holds_the_directory_until_stopped(tmp_path, 
     assert second.code == 2 and "in use" in second.err
     assert replayed.code == 0 and replayed.out.encode().startswith(b"".join(printed))
     with journals.reading(tmp_path / "data") as reader:
-        assert reader.manifests("default")[-1].offset == reader.end("default")
+        assert reader.manifests("team")[-1].offset == reader.end("team")
 
 
 def test_standard_input_with_the_events_clock_equals_a_file(tmp_path):
@@ -95,7 +95,8 @@ def test_results_that_wait_in_the_pipe_come_before_the_timeouts_of_a_downtime(tm
         runtime.submit([("test", text) for text in (WORKER, UNIT, UNIT.replace(b'"u"', b'"silent"'))])
         runtime.delivered()
     backlog = (
-        b'{"type":"Tick"}\n' * 5000 + b'{"type":"Candidate","candidate_id":"c","work_unit_id":"u","worker_id":"w"}'
+        b'{"type":"Tick","pool":"team"}\n' * 5000
+        + b'{"type":"Candidate","pool":"team","candidate_id":"c","work_unit_id":"u","worker_id":"w"}'
     )
     line = journals.command("run", "--data-dir", tmp_path)
     printed = subprocess.run(line, input=backlog, capture_output=True, check=True).stdout

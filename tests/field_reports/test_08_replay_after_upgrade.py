@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 
+import ave_core
 from replay.explain import explain
 from streams.embedded import Runtime
 from tests import journals
@@ -41,9 +42,9 @@ def test_a_policy_change_is_in_the_log_and_replays(tmp_path):
 
 
 def test_a_real_change_exits_1_naming_the_first_offset_and_field(tmp_path):
-    with journals.earlier_engine():
+    with journals.earlier_engine(ave_core.ENGINE_VERSION):
         old = journals.store(tmp_path, log())
     first = next(json.loads(ours) for ours, theirs in zip(direct(log()), old, strict=True) if ours != theirs)
     result = cli("replay", "--data-dir", tmp_path)
     assert result.code == 1
-    assert re.search(rf"offset {first['offset']}, field {first['type']}\.p_defect: .* Engine 0\.0\.9", result.err)
+    assert re.search(rf"offset {first['offset']}, field {first['type']}\.p_defect: recorded", result.err)

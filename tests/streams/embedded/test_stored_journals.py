@@ -1,20 +1,12 @@
 """The journal of every release opens whole. `python -m scripts.store_journal` adds this one's."""
 
-import shutil
-
 import pytest
 
-from ave_core import ENGINE_VERSION
-from scripts.store_journal import CURRENT, FOLDER
 from streams.journal import Checkpoint, Fold
 from streams.journal.records import GENESIS
 from tests import journals
 from tests.journals import cli
-
-
-def unpacked(version, directory):
-    shutil.unpack_archive(FOLDER / f"{version}.zip", directory)
-    return directory
+from tests.released import FOLDER, unpacked
 
 
 @pytest.fixture(params=sorted(path.stem for path in FOLDER.glob("*.zip")))
@@ -42,10 +34,13 @@ def test_its_decisions_are_explained_and_it_takes_more_work(stored, tmp_path):
     more = journals.write_log(tmp_path / "more.jsonl", [repeat, repeat.replace(b'"u1"', b'"new"')])
     result = cli("run", more, "--data-dir", stored)
     assert "counted once" in result.out and '"work_unit_id":"new","status":"routed"' in result.out
+    assert cli("replay", "--quiet", "--data-dir", stored).code == 0
     assert cli("replay", "--pool", "default", "--from-offset", end, "--data-dir", stored).lines == result.lines
 
 
-@pytest.mark.parametrize("name", sorted({CURRENT, *(path.stem for path in FOLDER.glob(f"{ENGINE_VERSION}-*.zip"))}))
-def test_decisions_change_only_with_the_engines_version(name, tmp_path):
-    result = cli("replay", "--quiet", "--data-dir", unpacked(name, tmp_path))
+def test_it_replays_and_one_altered_record_is_found(stored):
+    """The fixture of this engine version is recomputed, so its decisions change only with the version."""
+    result = cli("replay", "--quiet", "--data-dir", stored)
     assert result.code == 0, f"raise ENGINE_VERSION and run `python -m scripts.store_journal`: {result.err}"
+    journals.alter_route(stored, after=300)
+    assert cli("replay", "--quiet", "--data-dir", stored).code == 1

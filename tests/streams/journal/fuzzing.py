@@ -35,6 +35,9 @@ class MemoryStore(Store):
     def get(self, key):
         return self.items.get(key)
 
+    def scan_back(self, prefix, last):
+        return reversed([item for item in self.scan(prefix) if item[0] <= last])
+
     def scan(self, prefix, start=None, *, back=False):
         names = sorted(key for key in self.items if key.startswith(prefix))
         first = max((key for key in names if key <= start), default=prefix) if back else start or prefix
