@@ -1,6 +1,7 @@
 """The words that people and their tools use for a verdict."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 ACCEPT, REJECT, MISSING = 1, 0, -1
@@ -30,7 +31,7 @@ _WHOLE_NUMBER = re.compile(r"\+?(\d+)(?:[.,]0+)?(?:e\+0+)?")
 
 def plain(text: str) -> str:
     """`CHANGES_REQUESTED` is `changes requested`, `Pass.` is `pass`, and `1.00` is `1`."""
-    word = " ".join(text.casefold().replace("_", " ").split()).removesuffix(".")
+    word = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split()).removesuffix(".")
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(word)) else word
 
 

@@ -37,7 +37,8 @@ def read_table(path: Path) -> Iterator[Record]:
         if fields and _is_prose(name, table.columns[heading], fields):
             log.warning("%s: the column %r is prose, and was left out", path, heading)
             del headings[name]
-    marks = {name: numbers.decimal_marks(set(table.columns[at]), table.delimiter) for name, at in headings.items()}
+    local = table.delimiter == ";"
+    marks = {name: numbers.decimal_marks(set(table.columns[at]), local) for name, at in headings.items()}
     for row, kind in enumerate(kinds):
         cells = {name: cell for name, heading in headings.items() if (cell := table.columns[heading][row].strip())}
         try:

@@ -37,9 +37,11 @@ def kind_of(cells: Sequence[str], words: Mapping[str, int]) -> Kind:
             tally[Kind.VERDICTS] += counts[cell]
     if not tally:
         return Kind.EMPTY
+    said = {word for word in map(plain, distinct[:_SAMPLE]) if words.get(word) != MISSING}
+    spelt_out = any(word in words and word.isalpha() and len(word) > 1 for word in said)
     if 2 * tally[Kind.TEXT] >= tally.total():
-        return Kind.TEXT
-    spelt_out = any(words.get(plain(cell), MISSING) != MISSING and plain(cell).isalpha() for cell in distinct[:_SAMPLE])
+        # `pass` and one other word are verdicts, whichever is the commoner.
+        return Kind.VERDICTS if spelt_out and len(said) == 2 < tally.total() else Kind.TEXT
     return Kind.NUMBERS if tally[Kind.NUMBERS] and not spelt_out else Kind.VERDICTS
 
 

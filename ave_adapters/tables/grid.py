@@ -111,7 +111,7 @@ def _holds_data(cells: list[str], keys: list[str]) -> bool:
     if not any(map(str.strip, cells)):
         return False
     first = cells[0].lstrip("\ufeff ")
-    if first.startswith("# ") and not any(map(str.strip, cells[1:])):
+    if first.startswith(("# ", "```")) and not any(map(str.strip, cells[1:])):
         return False
     may_be_headings = keys and first[:1].casefold() == keys[0][:1] and key(first) == keys[0]
     return not may_be_headings or list(map(key, cells[1 : len(keys)])) != keys[1:]

@@ -201,5 +201,5 @@ def unclear(table: Table, roles: Roles, problem: str) -> AveError:
     return AveError(
         f"{table.path}: {problem}. Its columns are {table.listing()}. Say which is which, for example:\n"
         f"  {example if example.isprintable() else ascii(example)}\n"
-        "If the truth is in another file, add --truth-file FILE."
+        "If the truth is in another file, add --truth-file FILE. With no labels yet, add an empty column named truth."
     )

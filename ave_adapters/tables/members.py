@@ -1,6 +1,7 @@
 """Gathers each verifier's or worker's verdicts, scores and costs from wide and long tables."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -14,6 +15,7 @@ from ave_adapters.tables.grid import refuse_too_many
 from ave_adapters.tables.items import Rows
 from ave_adapters.tables.layout import Roles, is_id
 from ave_adapters.tables.matrices import UNKNOWN_FAMILY, Floats, Member
+from ave_adapters.tables.numbers import is_number
 from ave_adapters.tables.table import Table, key
 from ave_core import limits
 from ave_core.errors import AveError
@@ -60,7 +62,8 @@ class Members:
         families = table.labels(roles.family, "")
         for part, heading in (("verdict", roles.verdict), ("score", roles.score), ("cost", roles.cost)):
             if heading is not None:
-                part = self._part_held(table, heading) if part == "verdict" and not roles.score else part
+                if part != "cost" and not (roles.verdict and roles.score):
+                    part = self._part_held(table, heading)
                 values = self._read(table, heading, part)
                 for name, own in rows_of.items():
                     answers = self._put(table, name, part, rows.spread(heading, values, np.array(own)))
@@ -69,34 +72,34 @@ class Members:
     def add_wide(self, rows: Rows, headings: Collection[str], *, chosen: Collection[str] = (), part: str = "") -> None:
         """With `chosen`, those columns are the members. Otherwise every column of verdicts or numbers is one."""
         table = rows.table
-        self._refuse_too_many(table, len(chosen or headings) // 3 if chosen or part else len(headings) // 3)
-        bases = {key(name): name for name in [*(chosen or headings), *self._registry.members]}
+        stems = Counter(match["base"] for match in map(_PART.fullmatch, headings) if match and match["base"])
+        shared = [stem for stem, count in stems.items() if count > 1]
+        bases = {key(name): name for name in [*shared, *(chosen or headings), *self._registry.members]}
         for heading in headings:
-            name, its_part = (heading, part) if part or heading in chosen else self._split(heading, bases, headings)
+            name, its_part = (heading, part) if part or heading in chosen else self._split(heading, bases)
             if chosen and name not in chosen:
                 continue
             if not (chosen or self._belongs(table, heading, name, its_part)):
                 self.left_out.append(heading)
                 continue
-            if not its_part or (its_part == "score" and not part and name == heading):
+            if not its_part:
                 its_part = self._part_held(table, heading)
                 if its_part == "score" and not chosen and not self._registry.members:
                     self.assumed_scores.append(heading)
+            elif its_part == "score" and self._holds_words(table, heading):
+                its_part = "verdict"
             self._put(table, name, its_part, rows.spread(heading, self._read(table, heading, its_part)))
-        self._refuse_too_many(table, len(self._found))
+            self._refuse_too_many(table, len(self._found))
 
-    def _split(self, heading: str, bases: Mapping[str, str], headings: Collection[str]) -> tuple[str, str]:
+    def _split(self, heading: str, bases: Mapping[str, str]) -> tuple[str, str]:
         """`scores.judge`, and `judge_score` beside `judge` or `judge_verdict`, are parts of one member."""
         match = _PART.fullmatch(heading)
         if match is None or self._registry.find(heading):
             return heading, ""
         if match["before"]:
-            part = match["before"].lower()
-            return match["name"], "cost" if part == "cost" else ""
-        base, part = match["base"], match["after"].lower()
-        siblings = [other for other in map(_PART.fullmatch, headings) if other and other["base"] == base]
-        if key(base) in bases or len(siblings) > 1:
-            return bases.get(key(base), base), part
+            return match["name"], match["before"].lower()
+        if base := bases.get(key(match["base"])):
+            return base, match["after"].lower()
         return heading, ""
 
     def _belongs(self, table: Table, heading: str, name: str, part: str) -> bool:
@@ -115,6 +118,11 @@ class Members:
             return False
         return kind is Kind.VERDICTS or bool(part) or not _MEASUREMENT.search(heading)
 
+    def _holds_words(self, table: Table, heading: str) -> bool:
+        """Some tools call a verdict a score, as in `C` and `I`."""
+        column = table.columns[heading]
+        return kind_of(column, self._words) is Kind.VERDICTS and not any(map(is_number, set(column)))
+
     def _part_held(self, table: Table, heading: str) -> str:
         graded = self._role == "verifier" and kind_of(table.columns[heading], self._words) is Kind.NUMBERS
         return "score" if graded else "verdict"
@@ -124,7 +132,12 @@ class Members:
             return table.amounts(heading)
         if part == "score":
             return table.numbers(heading, "a number or empty, as this column is read as scores")
-        verdicts = cells.verdicts(table, heading, self._words, f"1, 0 or empty, as this is read as a {self._role}")
+        verdicts = cells.verdicts(
+            table,
+            heading,
+            self._words,
+            f"1, 0 or empty, as this is read as a {self._role} unless it is in --ignore-columns",
+        )
         return np.where(verdicts == MISSING, np.nan, verdicts)
 
     def _put(self, table: Table, name: str, part: str, values: Floats) -> Answers:
@@ -140,7 +153,7 @@ class Members:
 
     def _refuse_too_many(self, table: Table, count: int) -> None:
         if count > self._limit:
-            raise AveError(f"{table.path}: has {count} {self._role}s, over the limit of {self._limit}")
+            raise AveError(f"{table.path}: the {self._role}s are over the limit of {self._limit}")
         refuse_too_many(table.path, self._items, count)
 
     def _present(self) -> dict[str, Answers]:

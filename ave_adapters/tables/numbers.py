@@ -13,11 +13,11 @@ class Ambiguous(ValueError):
     """Such as `1,250`."""
 
 
-def decimal_marks(cells: Iterable[str], delimiter: str) -> str:
-    """The marks that a column shows to be decimal. A point is, unless the file leans to decimal commas."""
+def decimal_marks(cells: Iterable[str], local: bool) -> str:
+    """The marks that a column shows to be decimal. A point is, unless the notation may be a `local` one."""
     texts = (_bare(cell)[1] for cell in cells)
     clear = "".join(text for text in texts if _PLAIN.fullmatch(text) and not _MAYBE_THOUSANDS.fullmatch(text))
-    point = "." in clear or (delimiter != ";" and "," not in clear)
+    point = "." in clear or (not local and "," not in clear)
     return "." * point + "," * ("," in clear)
 
 

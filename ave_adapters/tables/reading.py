@@ -20,8 +20,7 @@ from ave_core import limits
 from ave_core.errors import AveError
 from ave_core.verdict_words import ACCEPT, MISSING, REJECT, WORDS, plain, vocabulary
 
-OWN_PREFIX = "ave_"
-"""Of the columns that `ave triage` adds. They are never read as evidence."""
+DECISION, LABEL_NEXT = "ave_decision", "ave_label_next"
 _FEATURE = re.compile(r"features?\.(.+)", re.IGNORECASE)
 
 
@@ -43,6 +42,13 @@ def read_source(path: Path, layout: Layout) -> Source:
     if matrix.times is not None:
         matrix = matrix.take(np.argsort(matrix.times, kind="stable"))
     return Source(matrix, reader.table, reader.item_of_row)
+
+
+def own_columns(table: Table) -> set[str]:
+    """Those that `ave triage` added. They are never read as evidence."""
+    if DECISION not in table.columns:
+        return set()
+    return {DECISION, LABEL_NEXT, "ave_p_defect" if "ave_p_defect" in table.columns else "p_defect"}
 
 
 class _Reader:
@@ -104,7 +110,8 @@ class _Reader:
     def _unclaimed(self, table: Table, taken: Sequence[str] | set[str]) -> list[str]:
         ignored = {table.heading(name) for name in self._layout.ignore_columns}
         rest = [heading for heading in table.columns if heading not in taken and heading not in ignored]
-        return [heading for heading in rest if heading and not heading.startswith(OWN_PREFIX)]
+        own = own_columns(table)
+        return [heading for heading in rest if heading and heading not in own and not heading.startswith("ave_")]
 
     def outcomes(self) -> Outcomes:
         members, parts = self._gather("worker", self._layout.worker_columns)

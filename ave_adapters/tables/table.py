@@ -7,14 +7,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ave_adapters.tables import numbers
+from ave_adapters.tables import numbers, times
 from ave_core import limits
 from ave_core.errors import AveError
 from ave_core.verdict_words import MISSING, WORDS, plain
@@ -107,24 +106,30 @@ class Table:
 
     def numbers(self, heading: str, expected: str = "a number") -> NDArray[np.float64]:
         """A column of numbers, with NaN where one is absent."""
-        values = self._plain_numbers(heading)
+        local = self._is_local(heading)
+        values = None if local else self._plain_numbers(heading)
         if values is None:
-            values = self._typed_numbers(heading, expected)
+            values = self._typed_numbers(heading, expected, local)
         if (huge := np.flatnonzero(np.abs(values) > limits.MAGNITUDE)).size:
             raise self.error(int(huge[0]), heading, f"is over the limit of {limits.MAGNITUDE:g}")
         return values
 
+    def _is_local(self, heading: str) -> bool:
+        """Whether a point may mark thousands: in a file with semicolons, or where a sheet holds numbers as text."""
+        if self.unit == "row" and self.typed is not None and heading in self.typed:
+            return set(map(type, self.typed[heading])) == {str}
+        return self.delimiter == ";"
+
     def _plain_numbers(self, heading: str) -> NDArray[np.float64] | None:
         """The quick way, for a column that a program wrote."""
         with suppress(ValueError):
-            if self.delimiter != ";":
-                return np.array([float(cell) if cell else math.nan for cell in self.columns[heading]])
+            return np.array([float(cell) if cell else math.nan for cell in self.columns[heading]])
         return None
 
-    def _typed_numbers(self, heading: str, expected: str) -> NDArray[np.float64]:
+    def _typed_numbers(self, heading: str, expected: str, local: bool) -> NDArray[np.float64]:
         cells = self.columns[heading]
         found = dict.fromkeys(cells, math.nan)
-        marks = numbers.decimal_marks(found, self.delimiter)
+        marks = numbers.decimal_marks(found, local)
         for cell in found:
             try:
                 text = numbers.as_python(cell, marks)
@@ -146,22 +151,17 @@ class Table:
         return values
 
     def times(self, heading: str) -> NDArray[np.float64]:
-        """A column of numbers as they are, or of ISO 8601 times as seconds. A time without a zone is in UTC."""
+        """A column of numbers as they are, or of times as seconds."""
         cells = self.columns[heading]
         expected = "a number, or a time such as 2026-03-31 or 2026-03-31T14:05:00Z"
         if numbers.is_number(cells[0]):
-            values = self.numbers(heading, expected)
+            readings = [self.numbers(heading, expected)]
         else:
-            values = np.array([_seconds(cell) for cell in cells])
-        if (unread := np.flatnonzero(np.isnan(values))).size:
+            readings = [np.array(reading) for reading in times.readings(cells) or [[math.nan]]]
+        best, *others = sorted(readings, key=lambda reading: np.isnan(reading).sum())
+        if (unread := np.flatnonzero(np.isnan(best))).size:
             raise self.error(int(unread[0]), heading, f"should be {expected}")
-        return values
-
-
-def _seconds(cell: str) -> float:
-    text = cell.strip().upper().replace(" UTC", "Z").replace("/", "-")
-    try:
-        moment = datetime.fromisoformat(text)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except ValueError:
-        return math.nan
+        for other in others:
+            if not np.isnan(other).any() and (differing := np.flatnonzero(other != best)).size:
+                raise self.error(int(differing[0]), heading, f"may have the day or the month first; write {expected}")
+        return best
