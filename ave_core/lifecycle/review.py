@@ -2,7 +2,9 @@
 
 import math
 
-from ave_core.decide.decisions import Belief, Step
+from msgspec.structs import replace
+
+from ave_core.decide.decisions import Step
 from ave_core.decide.step import belief_in, next_step
 from ave_core.lifecycle import checks, recommendations, spending
 from ave_core.lifecycle.attempts import refund
@@ -27,14 +29,14 @@ def review(ctx: Context, case: Case, replacing: bool = False, revoked: Revoked =
     if revoked.verifiers:
         place = len(step.reasons) if step.action == "reject" else 0  # a rejection first names who rejected
         step.reasons.insert(place, f"{listed(revoked.verifiers)} did not answer in time")
-    is_first_word = case.stage == 0 and case.revision == 0 and step.basis != "human"
+    is_first_word = case.stage == 0 and step.basis != "human" and (case.revision == 0 or step.action == "wait")
     if step.action == "ask" or is_first_word or (step.action == "wait" and revoked.verifiers):
         _begin_checks(ctx, case, step, revoked)
         revoked = Revoked(verifiers=revoked.verifiers)
     if step.action in ("accept", "reject"):
         recommendations.settle(ctx, case, step, revoked)
     elif step.action == "escalate":
-        escalate(ctx, case, step.belief, step.reasons, revoked)
+        escalate(ctx, case, step, revoked)
     else:
         set_timer(ctx, case)
 
@@ -48,17 +50,17 @@ def _begin_checks(ctx: Context, case: Case, step: Step, revoked: Revoked) -> Non
     checks.announce(ctx, case, step.picks, step.reasons or ["waiting for a verifier"], *revoked)
 
 
-def escalate(ctx: Context, case: Case, belief: Belief, reasons: list[str], revoked: Revoked = NOBODY) -> None:
+def escalate(ctx: Context, case: Case, step: Step, revoked: Revoked = NOBODY) -> None:
     """Asks for a person, unless that was done already and for the same reason."""
-    if reasons[-1] != case.escalation or revoked.verifiers:
+    if step.reasons[-1] != case.escalation or revoked.verifiers:
         if not case.escalation:
             usual = ctx.model.usual_check_cost
             ctx.state.human.spent += spending.claim(ctx, ctx.state.human, ctx.model.escalation_cost(case), usual)
             refund(ctx, case.attempt)
             ctx.count("escalated")
         recommendations.move(case, CandidateMove.ESCALATE)
-        case.escalation, case.waiting_since_s = reasons[-1], ctx.wall_s
-        recommendations.publish(ctx, case, Step("escalate", reasons, basis="unmet", belief=belief), revoked)
+        case.escalation, case.waiting_since_s = step.reasons[-1], ctx.wall_s
+        recommendations.publish(ctx, case, replace(step, basis="doubt" if step.basis == "doubt" else "unmet"), revoked)
     set_timer(ctx, case)
 
 
@@ -81,7 +83,7 @@ def on_timer(ctx: Context, candidate_id: str) -> None:
     else:
         late = case.due_s is not None and case.due_s <= now_s
         reason = "the deadline passed with checks outstanding" if late else "no verifier had a free slot in time"
-        escalate(ctx, case, belief_in(case, ctx.model), [reason])
+        escalate(ctx, case, Step("escalate", [reason], belief=belief_in(case, ctx.model)))
 
 
 def wake(ctx: Context, verifier_id: str) -> None:

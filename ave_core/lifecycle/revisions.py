@@ -54,7 +54,8 @@ def reopen(ctx: Context, case: Case, unit: Unit, why: str) -> None:
     revision = case.revision
     review.review(ctx, case, replacing=True)
     if was is CandidateStatus.ACCEPTED and case.status in OPEN_CANDIDATE and case.revision == revision:
-        review.escalate(ctx, case, belief_in(case, ctx.model), [f"{why}, so it is being checked again"])
+        reasons = [f"{why}, so it is being checked again"]
+        review.escalate(ctx, case, Step("escalate", reasons, belief=belief_in(case, ctx.model)))
 
 
 def _revised_step(ctx: Context, case: Case) -> Step | None:
