@@ -10,6 +10,7 @@ import msgspec
 from aiohttp import web
 
 from ave_adapters.files import read_lines
+from ave_adapters.idkmesh.kinds import repeated_connector
 from ave_core import limits
 from ave_core.errors import AveError
 from ave_core.events.parsing import Refusal
@@ -97,6 +98,8 @@ async def _body(request: web.Request) -> bytes:
 
 def _events_in(body: bytes, content_type: str, caller: Caller, token: bytes, decoder: Decoder) -> list[Event]:
     raws = _split(body, content_type)
+    if content_type == JSON and (repeat := repeated_connector(raws)):
+        raise Problem(400, "id", repeat)
     request = f"http:{caller.label}:{random.getrandbits(32):08x}"
     events: list[Event] = []
     faults: list[dict[str, Any]] = []
