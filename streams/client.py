@@ -20,6 +20,7 @@ from ave_core.events.catalog import INPUTS, OUTPUTS
 from ave_core.events.parsing import Refusal, parse_event, raw_bytes
 from streams.codecs import Decoder
 from streams.kafka import connections, topics
+from streams.kafka.topics import FROM_MEMBER, TO_MEMBER
 from streams.settings import Settings, load
 
 Wanted = TypeVar("Wanted", bound=Output)
@@ -30,7 +31,10 @@ class _Typed(msgspec.Struct):
 
 
 class Client:
-    """`settings` may be just the brokers; the rest then comes from $AVE_CONFIG and $AVE_KAFKA_*."""
+    """`settings` may be just the brokers; the rest then comes from $AVE_CONFIG and $AVE_KAFKA_*.
+
+    With the setting `member`, it writes and reads that member's own two topics, and no others.
+    """
 
     def __init__(self, settings: Settings | str | None = None) -> None:
         self.settings = settings if isinstance(settings, Settings) else load(brokers=settings)
@@ -58,8 +62,10 @@ class Client:
 
     def send(self, topic: str, raw: bytes, pool: str) -> None:
         """Queues bytes, unchecked, for an input topic named without its prefix."""
+        if member := self.settings.member:
+            topic = FROM_MEMBER + member
         if is_new := topic not in self._known:
-            self._known.update(topics.ensure(self._admin, self.settings, [topic]))
+            self._known.update(self._own(topic) if member else topics.ensure(self._admin, self.settings, [topic]))
         if self._control_in_flight and topic != topics.CONTROL:
             self.flush()  # Work must not overtake the workers and the policy that it relies on.
         self._control_in_flight = topic == topics.CONTROL
@@ -106,7 +112,8 @@ class Client:
         self.flush()
         if group and not follow:
             raise AveError("a group has no fixed end: follow it, or give it an idle time")
-        source = self._subscribe(self._output_topics(list(types)), group, new, follow)
+        types = list(types)
+        source = self._subscribe(self._output_topics(types), group, new, follow)
         key = None if pool is None else pool.encode()
         unfinished = {(part.topic, part.partition) for part in source.assignment()}
         heard_s = time.monotonic()
@@ -114,10 +121,13 @@ class Client:
             while (follow or unfinished) and not until() and (idle_s is None or time.monotonic() - heard_s < idle_s):
                 messages = connections.take(source, 1000, 0.1)
                 values = [m.value() for m in messages if _is_data(m, unfinished, group) and key in (None, m.key())]
-                if values:
-                    yield [self._decoder.decode_output(value) for value in values if value]
-                    if group:
-                        source.commit(asynchronous=True)
+                outputs = [self._decoder.decode_output(value) for value in values if value]
+                if types and self.settings.member:  # One topic holds all of its types.
+                    outputs = [text for text in outputs if msgspec.json.decode(text, type=_Typed).type in types]
+                if outputs:
+                    yield outputs
+                if values and group:
+                    source.commit(asynchronous=True)
                 if messages:
                     heard_s = time.monotonic()
                 elif not follow and time.monotonic() - heard_s > self.settings.timeout_s:
@@ -129,11 +139,20 @@ class Client:
         if unknown := [name for name in types if name not in OUTPUTS]:
             hint = "an input" if unknown[0] in INPUTS else "not a type of output"
             raise AveError(f"{unknown[0]} is {hint}; the outputs are {', '.join(OUTPUTS)}")
+        if member := self.settings.member:
+            return self._own(TO_MEMBER + member)
         if not types:
             with connections.explained("cannot look up the output topics"):
                 if visible := topics.find(self._admin, self.settings, topics.OUTPUTS, hidden_ok=True):
                     return visible
         return topics.ensure(self._admin, self.settings, {OUTPUTS[name].topic for name in types} or topics.OUTPUTS)
+
+    def _own(self, topic: str) -> dict[str, topics.Found]:
+        """A member's topic is never created here, since no worker would know of one with a mistyped id."""
+        with connections.explained(f"cannot look up {self.settings.topic(topic)}"):
+            if found := topics.find(self._admin, self.settings, [topic]):
+                return found
+        raise AveError(f"there is no topic {self.settings.topic(topic)}; `ave token list` has the members' ids")
 
     def _subscribe(self, found: Mapping[str, topics.Found], group: str | None, new: bool, follow: bool) -> Consumer:
         options = {

@@ -78,12 +78,12 @@ def _issue(args: argparse.Namespace) -> None:
 
 
 def _issue_topics(args: argparse.Namespace, credential: Credential) -> None:
-    from streams.kafka.grants import FROM, TO
+    from streams.kafka.topics import FROM_MEMBER, TO_MEMBER
 
     with _kafka_store(args) as store:
         left = store.add(credential)
     print(credential.id)
-    writes, reads = (store.settings.topic(side + credential.id) for side in (FROM, TO))
+    writes, reads = (store.settings.topic(side + credential.id) for side in (FROM_MEMBER, TO_MEMBER))
     print(f"Issued {_summary(credential)}. It writes {writes} and reads {reads}.", *left, sep="\n", file=sys.stderr)
 
 

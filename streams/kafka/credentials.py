@@ -10,11 +10,10 @@ from ave_core.errors import AveError
 from streams.identity.credentials import Credential, decode
 from streams.kafka import connections, grants, topics
 from streams.kafka.connections import Unavailable
+from streams.kafka.topics import CREDENTIALS
 from streams.settings import Settings
 
 log = logging.getLogger(__name__)
-
-CREDENTIALS = "credentials"
 
 
 class CredentialsTopic:
@@ -76,6 +75,8 @@ class CredentialsTopic:
 
     def add(self, credential: Credential) -> list[str]:
         topics.ensure(self.admin, self.settings, [CREDENTIALS])
+        if credential.kafka_user:
+            grants.check_visible(self.admin, self.settings, credential)
         self._write(credential.id, credential)
         return grants.grant(self.admin, self.settings, credential) if credential.kafka_user else []
 
@@ -92,7 +93,7 @@ class CredentialsTopic:
         producer = connections.producer(self.settings, {"on_delivery": lambda error, _: errors.append(error)})
         with connections.explained(f"cannot write {self._topic}"):
             connections.introduce(producer, [self._topic], self.settings.timeout_s)
-            producer.produce(self._topic, credential and msgspec.json.encode(credential), key.encode(), partition=0)
+            producer.produce(self._topic, msgspec.json.encode(credential) if credential else None, key.encode(), 0)
             producer.flush(self.settings.timeout_s)
         if not errors or errors[0]:
             raise AveError(f"cannot write {self._topic}: {errors[0].str() if errors and errors[0] else 'no answer'}")

@@ -9,21 +9,27 @@ from confluent_kafka.admin import AclBinding, AclBindingFilter, AdminClient  # t
 from ave_core.errors import AveError
 from streams.identity.credentials import Credential
 from streams.kafka import connections, topics
+from streams.kafka.topics import FROM_MEMBER, TO_MEMBER
 from streams.settings import Settings
 
-FROM, TO = "from.", "to."
-"""With a credential's id, they name the topic that its member writes, and the one that it reads."""
-
-_GRANTS = (("topic", FROM, "Write"), ("topic", TO, "Read"), ("group", TO, "Read"))
+_GRANTS = (("topic", FROM_MEMBER, "Write"), ("topic", TO_MEMBER, "Read"), ("group", TO_MEMBER, "Read"))
 """All that a member needs. Its consumer group, if it wants one, has the name of the topic that it reads."""
 _NO_AUTHORIZER = "This cluster has no authorizer, so anyone can write any topic, and no member is bound by its own."
+
+
+def check_visible(admin: AdminClient, settings: Settings, credential: Credential) -> None:
+    try:
+        with connections.explained("cannot look up the member's topics"):
+            topics.find(admin, settings, [FROM_MEMBER + credential.id])
+    except AveError as error:
+        raise AveError(f"{error}; issuing needs Describe on the prefix {settings.prefix!r}") from None
 
 
 def grant(admin: AdminClient, settings: Settings, credential: Credential) -> list[str]:
     """Returns what is left for an administrator to do. Workers use the topics as soon as they exist."""
     left = []
     try:
-        topics.ensure(admin, settings, [FROM + credential.id, TO + credential.id])
+        topics.ensure(admin, settings, [FROM_MEMBER + credential.id, TO_MEMBER + credential.id])
     except AveError as error:
         left.append(str(error))
     bindings = [AclBinding(*fields) for fields in _bindings(settings, credential)]

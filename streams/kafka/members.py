@@ -17,7 +17,7 @@ from streams.identity.posting import HOLDS_TOKEN, admit, holds_token, no_such_po
 from streams.identity.reading import ADDRESSED, type_of
 from streams.kafka import connections, topics
 from streams.kafka.credentials import CredentialsTopic
-from streams.kafka.grants import FROM, TO
+from streams.kafka.topics import FROM_MEMBER, TO_MEMBER
 from streams.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -43,15 +43,15 @@ class Roster:
         """By an output's type, and then by the member's name."""
         self._letters_to: dict[str, str] = {}
         for credential in credentials:
-            caller, own_topic = credential.caller(), FROM + credential.id
+            caller, own_topic = credential.caller(), FROM_MEMBER + credential.id
             if own_topic in existing and caller.role.channel:
                 self._senders[own_topic], self.channels[own_topic] = caller, caller.role.channel
             if credential.revoked:
                 self._revoked.add(own_topic)
             elif credential.token_hash:
                 self.by_hash[credential.token_hash] = credential
-            elif TO + credential.id in existing:
-                self._letters_to[prefix + own_topic] = TO + credential.id
+            elif TO_MEMBER + credential.id in existing:
+                self._letters_to[prefix + own_topic] = TO_MEMBER + credential.id
                 for kind in caller.output_types:
                     self._readers.setdefault(kind, {}).setdefault(caller.name, []).append(caller)
 
@@ -63,7 +63,7 @@ class Roster:
         """What to journal for a message on a member's topic. A refusal stays out of pools that are not its own."""
         pool, text, reason = decoded
         if (caller := self._senders.get(topic)) is None or topic in self._revoked:
-            reason = f"the credential {topic.removeprefix(FROM)} has been revoked"
+            reason = f"the credential {topic.removeprefix(FROM_MEMBER)} has been revoked"
         if holds_token(text):
             text, reason = b"", f"the event {HOLDS_TOKEN}"
         if caller and reason is None:
@@ -87,7 +87,7 @@ class Roster:
                 for caller in readers.get(name, ()):
                     if caller.may_use(pool):
                         part = msgspec.json.encode(addressed.part(fields, name)) if addressed and name else output
-                        yield f"{TO}{caller.credential_id}", part
+                        yield f"{TO_MEMBER}{caller.credential_id}", part
 
 
 NOBODY = Roster()
@@ -116,7 +116,7 @@ class Members:
 
     def refresh(self) -> None:
         settings, credentials = self._topic.settings, self._topic.read()
-        names = [side + each.id for each in credentials if each.kafka_user for side in (FROM, TO)]
+        names = [side + each.id for each in credentials if each.kafka_user for side in (FROM_MEMBER, TO_MEMBER)]
         with connections.explained("cannot look up the members' topics"):
             existing = set(topics.find(self._topic.admin, settings, names, hidden_ok=True) if names else ())
         if (credentials, existing) != self._seen:
