@@ -10,7 +10,21 @@ from ave_core.events.base import Input, Output
 from ave_core.events.cohorts import events as cohort_events
 from ave_core.events.parsing import Refusal
 from ave_core.history import History
-from ave_core.lifecycle import arrivals, control, early, opening, review, rulings, truth, units, verdicts, windows
+from ave_core.lifecycle import (
+    accounts,
+    arrivals,
+    control,
+    early,
+    opening,
+    owed,
+    review,
+    rulings,
+    standstill,
+    truth,
+    units,
+    verdicts,
+    windows,
+)
 from ave_core.lifecycle import state as stored
 from ave_core.lifecycle.context import Context
 from ave_core.lifecycle.observer import Trace
@@ -68,6 +82,18 @@ class Pool:
 
     def report(self) -> dict[str, Any]:
         return report(self.context)
+
+    def inbox(self, limit: int | None = None) -> dict[str, Any]:
+        """What people owe, the most urgent first, with at most `limit` entries of each kind."""
+        return owed.inbox(self.context.state, self.context.model, limit)
+
+    def statement(self) -> dict[str, Any]:
+        """The running totals behind the bill."""
+        return accounts.statement(self.context.state)
+
+    def listings(self, limit: int) -> dict[str, Any]:
+        """The units that wait, the held events, and the defects that escaped."""
+        return standstill.listings(self.context, limit)
 
     @property
     def name(self) -> str:

@@ -85,6 +85,8 @@ class Attempt(Struct, array_like=True, gc=False):
     """To the compute budget."""
     cost: float | None = None
     """What it really cost, where its candidate says."""
+    billed: float | None = None
+    """What the books hold for it, if they count it."""
 
 
 class Legacy(Struct, array_like=True, frozen=True, gc=False):
@@ -178,6 +180,38 @@ class Vote(Struct, array_like=True, gc=False):
     """What its runs really cost, where they said."""
 
 
+class Booking(Struct, array_like=True, frozen=True, gc=False):
+    """What a candidate has added to the books, so that it can be taken out again. No decision reads it."""
+
+    counted: bool
+    escalated: bool = False
+    decided: bool = False
+    needed_nobody: bool = False
+    """No person had a part in its first acceptance or rejection."""
+    alone: str = ""
+    p_defect: float = 0.0
+    """As it stood when `alone` last changed."""
+    propensity: float | None = None
+    audit_good: bool | None = None
+    incident: bool = False
+    accepted: bool = False
+    once_accepted: bool = False
+    rejected: bool = False
+    by_person: bool = False
+    rulings: int = 0
+    probe: bool = False
+    passed_by: tuple[str, ...] = ()
+    rejected_by: tuple[str, ...] = ()
+
+    @property
+    def defective(self) -> bool:
+        return self.incident or self.audit_good is False
+
+    @property
+    def escaped(self) -> bool:
+        return self.once_accepted and self.defective and not self.probe
+
+
 class Case(Struct, array_like=True, gc=False):
     """A candidate and everything known about it."""
 
@@ -247,6 +281,8 @@ class Case(Struct, array_like=True, gc=False):
     successor: str | None = None
     sent_s: float | None = None
     """The `at` of the event that last made it the unit's head."""
+    booking: Booking | None = None
+    """None if it was settled before the pool kept books."""
 
 
 def known_bad(case: Case) -> bool:

@@ -8,7 +8,7 @@ from ave_core.cohorts import fold as cohorts
 from ave_core.decide.danger import risk_floor
 from ave_core.decide.tally import separation
 from ave_core.events.base import RISK_WORDS
-from ave_core.lifecycle import windows
+from ave_core.lifecycle import accounts, owed, windows
 from ave_core.lifecycle.context import Context
 from ave_core.model.gate.summary import gate_summary
 from ave_core.model.summary import evidence_summary
@@ -26,6 +26,8 @@ def report(ctx: Context) -> dict[str, Any]:
         "infeasible": len(state.infeasible),
         "escalated": sum(bool(case.escalation) for case in state.cases.values()),
         "held": state.held_count,
+        "owed": owed.summary(state),
+        "accounts": accounts.summary(state),
         "worker_shares": _normalised(state.worker_shares),
         "verifier_shares": _normalised(state.verifier_shares),
         **gate_summary(ctx.model),

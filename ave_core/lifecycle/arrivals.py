@@ -8,6 +8,7 @@ from ave_core.events.control import HumanDecision
 from ave_core.events.work import AttemptEnded, Candidate, Outcome, VerificationResult
 from ave_core.fleet import VerifierState
 from ave_core.lifecycle import (
+    accounts,
     checks,
     digests,
     early,
@@ -67,6 +68,8 @@ def _admit(ctx: Context, event: Candidate, unit: Unit, earlier: Case | None) -> 
     unit.open_candidates.append(name)
     units.store(ctx, unit)
     ctx.count("candidates")
+    accounts.not_made(state, unit, revoked_workers)
+    accounts.delivered(state, unit, case, event.cost)
     if event.cost is not None:
         spending.correct_attempt(ctx, attempt, state.workers.get(event.worker_id), event.cost)
         learning.attempt_paid(ctx.model, case, unit, event.cost)

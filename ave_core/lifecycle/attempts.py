@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ave_core.fleet import TIMEOUT_S, WorkerState
+from ave_core.lifecycle import accounts
 from ave_core.lifecycle.context import Context
 from ave_core.lifecycle.spending import claim
 from ave_core.records import Attempt, Unit
@@ -32,6 +33,7 @@ def begin_attempt(ctx: Context, unit: Unit, worker: WorkerState, propensity: flo
     )
     state.review.spent += reserved
     state.compute.spent += charged
+    accounts.assigned(state, unit, worker)
     state.running += 1
     crowds[family] = crowd + 1
     state.running_by_family[family] = state.running_by_family.get(family, 0) + 1

@@ -12,6 +12,7 @@ from ave_core.draws import Dice
 from ave_core.events.base import Input, Output
 from ave_core.events.outputs import DeltaKind, EvidenceStateDelta
 from ave_core.history import History
+from ave_core.lifecycle import accounts
 from ave_core.lifecycle.observer import Observer
 from ave_core.lifecycle.precedent import Precedent
 from ave_core.lifecycle.state import PoolState
@@ -46,6 +47,7 @@ class Context:
         """Something has changed that could let deferred work through."""
         self.freed_verifiers: dict[str, None] = {}
         self.policy_changed()
+        accounts.open_books(state)
 
     def policy_changed(self) -> None:
         self.policy = self.state.policy
@@ -132,6 +134,8 @@ class Context:
 
     def shelve(self, record: Unit | Case) -> None:
         """Writes a settled record to the history, where it stays for the outcome horizon."""
+        if isinstance(record, Case):
+            accounts.settled(self.state, record)
         record.keep_until_s = self.state.now_s + self.policy.outcome_horizon_s
         key = ("u" if isinstance(record, Unit) else "c") + record.id
         self.history.put(key, _encode(record), self.state.now_s, record.keep_until_s)

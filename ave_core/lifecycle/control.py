@@ -7,7 +7,7 @@ from ave_core.errors import Refused
 from ave_core.events.base import Input
 from ave_core.events.control import Member, PolicyUpdate, Verifier, Worker
 from ave_core.fleet import GROUPINGS, TIMEOUT_S, MemberState, VerifierState, WorkerState, share_spellings
-from ave_core.lifecycle import early, review, truth, units, waits
+from ave_core.lifecycle import accounts, early, review, truth, units, waits
 from ave_core.lifecycle.context import Context
 from ave_core.model import learning
 from ave_core.policy import Policy, switches
@@ -137,12 +137,14 @@ def _seat_worker(ctx: Context, event: Worker) -> None:
 def on_verifier(ctx: Context, event: Verifier) -> None:
     state, name = ctx.state, event.verifier_id
     known = name in state.verifiers
+    was_available = known and state.verifiers[name].available
     if not known:
         state.verifiers[name] = VerifierState(**_register(event, name, len(state.verifiers), limits.VERIFIERS))
     patience_s = state.verifiers[name].patience_s()
     new, renewed = _update(ctx, state.verifiers[name], event, known)
     if known and not new:
         return
+    accounts.verifier_changed(state, name, was_available)
     if renewed or not known:
         ctx.timers.clear("q" + name)
     ctx.model.verifier_changed(state.verifiers[name], fresh=renewed or not known)

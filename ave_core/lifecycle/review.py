@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ave_core.decide.decisions import Step
 from ave_core.decide.step import belief_in, next_step
-from ave_core.lifecycle import checks, recommendations, spending
+from ave_core.lifecycle import accounts, checks, recommendations, spending
 from ave_core.lifecycle.attempts import refund
 from ave_core.lifecycle.context import Context
 from ave_core.lifecycle.recommendations import NOBODY, Revoked
@@ -58,6 +58,7 @@ def escalate(ctx: Context, case: Case, step: Step, revoked: Revoked = NOBODY) ->
             ctx.state.human.spent += spending.claim(ctx, ctx.state.human, ctx.model.escalation_cost(case), usual)
             refund(ctx, case.attempt)
             ctx.count("escalated")
+            accounts.escalated(ctx.state, case)
         recommendations.move(case, CandidateMove.ESCALATE)
         case.escalation, case.waiting_since_s = step.reasons[-1], ctx.wall_s
         recommendations.publish(ctx, case, replace(step, basis="doubt" if step.basis == "doubt" else "unmet"), revoked)

@@ -10,6 +10,7 @@ from ave_core.cohorts.fold import CohortState
 from ave_core.errors import AveError
 from ave_core.fleet import VerifierState, WorkerState, share_spellings
 from ave_core.lifecycle.backlog import Backlog
+from ave_core.lifecycle.books import Books
 from ave_core.model.evidence import Evidence, from_format_1
 from ave_core.policy import Policy
 from ave_core.prices import Resource
@@ -55,6 +56,11 @@ class PoolState(Struct):
     """Attempts and checks per family, fading by the window."""
     counts: dict[str, int] = {}
     cohorts: CohortState = field(default_factory=CohortState)
+    books: Books = field(default_factory=Books)
+
+    def epoch_s(self, pool_s: float | None = None) -> float | None:
+        """A time on the pool's clock, by default the present, as an epoch time. None until the pool is told one."""
+        return None if self.origin_s is None else self.origin_s + (self.now_s if pool_s is None else pool_s)
 
 
 class _Envelope(Struct):

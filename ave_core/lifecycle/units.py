@@ -9,6 +9,7 @@ from ave_core.errors import Refused
 from ave_core.events.outputs import RouteDecision, RouteStatus
 from ave_core.events.work import WorkUnit
 from ave_core.exact import count
+from ave_core.lifecycle import accounts
 from ave_core.lifecycle.attempts import begin_attempt, revoke_attempts
 from ave_core.lifecycle.backlog import Lane
 from ave_core.lifecycle.context import Context, echo_meta, pack_meta
@@ -191,6 +192,7 @@ def expire(ctx: Context, unit: Unit, cause: str, reason: str, revoked: tuple[str
     move(ctx, unit, UnitMove.CANCEL if cause == "cancelled" else UnitMove.EXPIRE)
     revoked += revoke_attempts(ctx, unit)
     ctx.count("expired")
+    accounts.unit_lost(ctx.state, cause)
     advise(ctx, unit, "expired", [reason], cause=cause, revoked_workers=revoked)
     store(ctx, unit)
 
@@ -235,6 +237,7 @@ def on_timer(ctx: Context, unit_id: str) -> None:
     elif unit.running:
         silent = revoke_attempts(ctx, unit, [name for name, one in unit.running.items() if one.expires_s <= now_s])
         ctx.count("worker_timeouts")
+        accounts.not_made(ctx.state, unit, silent)
         advance(ctx, unit, f"{', '.join(silent)} did not answer in time", silent)
     else:
         expire(ctx, unit, "waited", f"not routed after {now_s - unit.waiting_since_s:g} s")

@@ -4,7 +4,7 @@ from ave_core.decide.step import belief_in
 from ave_core.errors import Refused
 from ave_core.events.work import VerificationResult
 from ave_core.fleet import VerifierState
-from ave_core.lifecycle import checks, digests, early, review, revisions, spending, votes
+from ave_core.lifecycle import accounts, checks, digests, early, review, revisions, spending, votes
 from ave_core.lifecycle.context import Context
 from ave_core.lifecycle.states import News
 from ave_core.model import learning
@@ -22,12 +22,13 @@ def on_result(ctx: Context, event: VerificationResult, arriving: Case | None = N
     case = _addressee(ctx, case, event)
     if verifier.id in case.authors:
         raise Refused(f"verifier_id: {verifier.id} wrote this candidate, and may not verify it")
-    run = votes.run_of(event, verifier)
+    run, heard = votes.run_of(event, verifier), accounts.runs_heard(case, verifier.id)
     news = _record(ctx, case, verifier, run, verifier.automatic)
     if news is None:
         return ctx.repeat(case.id, event)
     vote = case.votes[verifier.id]
     _pay(ctx, case, verifier, vote, event)
+    accounts.checked(ctx.state, case, verifier, event, heard)
     if case.status not in OPEN_CANDIDATE:
         ctx.count("late_verdicts")
         said = event.verdict or f"{event.score:g}"

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from ave_core.decide import routing
+from ave_core.lifecycle import accounts
 from ave_core.lifecycle.context import Context
 from ave_core.model import learning
 from ave_core.model.gate.summary import audit_signs
@@ -49,6 +50,7 @@ def vital_signs(ctx: Context) -> dict[str, Any]:
         "utilization": {name: resource.utilization for name, resource in named.items()},
         "verification_debt": state.review.debt,
         "temperature": routing.usual_temperature(ctx.situation(), ctx.model),
+        **accounts.signs(state),
         "deferred": state.backlog.size,
         "running": state.running,
         "open_candidates": len(state.cases),
