@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ave_core import Engine
+from ave_core import Engine, Pool
 from ave_core.errors import AveError
 from ave_core.events.base import DEFAULT_POOL, RESERVED_POOL
 from replay.rendering import indent, moment, pairs, show, table
@@ -18,13 +18,18 @@ def state(reader: JournalReader, pool: str | None = None, offset: int | None = N
     Where another engine version decided otherwise than this one would, it is the report at the checkpoint before.
     `offset` then says which that is, and `notes` says why.
     """
-    pool = _only_pool(reader) if pool is None else choose_pools(reader, pool)[0]
+    found, notes = pool_at(reader, only_pool(reader, pool), offset)
+    return found.report() | {"notes": notes}
+
+
+def pool_at(reader: JournalReader, pool: str, offset: int | None) -> tuple[Pool, list[str]]:
+    """The pool itself, to be read and not stepped, with the `notes`."""
     end = reader.end(pool)
     offset = end if offset is None else offset
     if not 0 <= offset <= end:
         raise AveError(f"pool {pool!r} has a state at offsets 0 to {end}: the evidence before that input")
     if offset == 0:
-        return Engine().pool(pool).report() | {"notes": []}
+        return Engine().pool(pool), []
     fold, notes = nearest_fold(reader, pool, offset), []
     try:
         if fold.offset < offset:
@@ -36,10 +41,13 @@ def state(reader: JournalReader, pool: str | None = None, offset: int | None = N
         notes.append(f"This is the checkpoint at offset {fold.offset}, since {error}.")
     if fold.pool is None or (fold.offset != offset and not notes):
         raise AveError(f"the records of pool {pool!r} end before offset {offset}")
-    return fold.pool.report() | {"notes": notes}
+    return fold.pool, notes
 
 
-def _only_pool(reader: JournalReader) -> str:
+def only_pool(reader: JournalReader, named: str | None) -> str:
+    """The named pool, or else the only one, or `default`."""
+    if named is not None:
+        return choose_pools(reader, named)[0]
     pools = reader.pools()
     real = [pool for pool in pools if pool != RESERVED_POOL] or pools
     if len(real) == 1 or DEFAULT_POOL in real:

@@ -8,6 +8,7 @@ import ave_core
 from ave_core.errors import AveError
 from ave_core.events.parsing import raw_bytes
 from replay.explain.search import Mention, Search
+from replay.explain.standing import standing
 from replay.subjects import Subjects
 from replay.walking import choose_pools, walk_steps
 from streams.journal import Fold, JournalReader, nearest_fold
@@ -21,6 +22,7 @@ def explain(reader: JournalReader, name: str, pool: str | None = None) -> dict[s
 
     A unit's story has all its candidates, and a candidate's has its unit's routing. Each of the `steps` is one input
     with the outputs that it caused and their `working`. A step that is the first under a policy carries that `policy`.
+    `standing` says where each candidate and the unit stand after the last step.
     """
     found = {each: story for each in choose_pools(reader, pool) if (story := _find(Search(reader, each), name))}
     if not found:
@@ -44,6 +46,7 @@ def explain(reader: JournalReader, name: str, pool: str | None = None) -> dict[s
         "work_unit_ids": sorted(subjects.units),
         "candidate_ids": sorted(subjects.candidates),
         "notes": notes,
+        "standing": standing(steps),
         "steps": steps,
     }
 

@@ -11,7 +11,7 @@ _ENVELOPE = ("type", "pool", "id", "offset", "at", "reasons", "work_unit_id")
 def render(story: dict[str, Any]) -> str:
     """What `explain` returned, for a person."""
     kind = "Work unit" if story["kind"] == "work_unit" else "Candidate"
-    lines = [f"{kind} {show(story['id'])} in pool {show(story['pool'])}", *indent(_outcomes(story))]
+    lines = [f"{kind} {show(story['id'])} in pool {show(story['pool'])}", *indent(_standing(story["standing"]))]
     lines += [f"Note: {show(note)}" for note in story["notes"]]
     policy: dict[str, Any] = {}
     for step in story["steps"]:
@@ -23,32 +23,13 @@ def render(story: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _outcomes(story: dict[str, Any]) -> list[str]:
-    """Where each candidate stands, or else the unit."""
-    latest: dict[str, str] = {}
-    routing = []
-    for step in story["steps"]:
-        for output in step["outputs"]:
-            name = show(output.get("candidate_id"))
-            if output.get("type") == "RouteDecision":
-                routing = [f"last routing: {show(output.get('status'))} at offset {step['offset']}"]
-            elif output.get("type") == "VerificationPlan":
-                latest[name] = "under review"
-            elif output.get("type") == "Recommendation":
-                belief = show(output.get("p_defect"))
-                latest[name] = f"{show(output.get('action'))} at offset {step['offset']}, P(defect) {belief}"
-        event = step["input"] or {}
-        learned = any(output.get("kind") == "outcome" for output in step["outputs"])
-        if learned and event.get("type") == "Outcome" and (name := show(event.get("candidate_id"))) in latest:
-            finding = (
-                "was retracted"
-                if event.get("retracted")
-                else "found it good"
-                if event.get("good")
-                else "found a defect"
-            )
-            latest[name] += f"; an {show(event.get('source'))} {finding}"
-    return [f"{name}: {text}" for name, text in latest.items()] + routing
+def _standing(standing: dict[str, Any]) -> list[str]:
+    lines = [
+        f"{show(each['candidate_id'])}: {each['status']}{', escaped' * each['escaped']}; {show(each['text'])}"
+        for each in standing["candidates"]
+    ]
+    unit = standing["unit"]
+    return [*lines, f"last routing: {show(unit['status'])}; {show(unit['text'])}"] if unit else lines
 
 
 def _when(step: dict[str, Any]) -> str:

@@ -1,0 +1,88 @@
+"""What each verifier cost, what it alone caught, and what cancelling it would do."""
+
+from typing import Any
+
+from replay.report import lenience
+from replay.report.figures import Rate, amount, plural, rate_of
+
+Row = dict[str, Any]
+
+
+def verifier_rows(totals: Row, closing: Row, from_s: float | None) -> list[Row]:
+    """The dearest first. One that has left, and did nothing in the period, is left out."""
+    rows = []
+    for name, about in closing["verifiers"].items():
+        checks, stretches = totals["verifiers"][name], closing["stretches"].get(name, [])
+        if not (about["available"] or checks["runs"] or checks["offered_size"]):
+            continue
+        spell = lenience.lenient_spell(stretches)
+        in_period = spell and (from_s is None or spell["to_s"] is None or spell["to_s"] >= from_s)
+        alone = _alone(checks)
+        rows.append(
+            {
+                "verifier_id": name,
+                "kind": about["kind"],
+                "checks": checks["runs"],
+                "spent": checks["spent"],
+                "every_check": None if about["kind"] == "human" else checks["spent"] + _spared(checks, about),
+                "rejections": checks["rejections"],
+                "alone": alone,
+                "cancelling": _cancelling(checks, alone, _sole_validators(name, closing["verifiers"])),
+                "lenient": spell if in_period else None,
+                "history": lenience.history(stretches, from_s),
+            }
+        )
+    return sorted(rows, key=lambda row: -row["spent"])
+
+
+def _spared(checks: Row, about: Row) -> float:
+    """What the candidates that it did not check would have cost, at the price of those that it did."""
+    price = checks["spent"] / checks["run_size"] if checks["run_size"] > 0 else about["cost"]
+    return price * max(checks["offered_size"] - checks["seen_size"], 0.0)
+
+
+def _alone(checks: Row) -> Row:
+    """A person's rejection confirms a catch. The share of defects among the others comes from their audits."""
+    lone, confirmed = max(checks["lone"], 0), max(checks["lone_confirmed"], 0)
+    unconfirmed, audited = max(lone - confirmed, 0), rate_of(checks["lone_audits"])
+    unopposed = min(max(checks["lone_unopposed"], 0), lone)
+    row = {"rejections": lone, "unopposed": unopposed, "labels": confirmed + audited.labels}
+    if not lone:
+        return row | {"defects": 0.0, "interval": None, "text": "Nothing: it made no rejection alone."}
+    made = f"It alone rejected {lone:,}" + (f" ({unopposed:,} that no other saw)" if unopposed else "")
+    if not unconfirmed:
+        audited = Rate(0.0, (0.0, 0.0), 0)
+    if audited.rate is None or audited.interval is None:
+        text = f"{made}; too few labels ({row['labels']}) to say how many were defects."
+        return row | {"defects": None, "interval": None, "text": text}
+    defects, low, high = (confirmed + unconfirmed * share for share in (audited.rate, *audited.interval))
+    text = f"{made}, among them about {plural(round(defects), 'defect')} ({low:,.0f} to {high:,.0f})."
+    return row | {"defects": defects, "interval": [low, high], "text": text}
+
+
+def _sole_validators(name: str, verifiers: dict[str, Row]) -> list[str]:
+    others = {
+        each for other, row in verifiers.items() if other != name and row["available"] for each in row["validators"]
+    }
+    return [each for each in verifiers[name]["validators"] if each not in others]
+
+
+def _cancelling(checks: Row, alone: Row, sole_validators: list[str]) -> Row:
+    """If nothing took its place. AVE would ask another verifier, at a cost, and that one would catch some."""
+    saves = f"Saves {amount(checks['spent'])}"
+    if not checks["runs"]:
+        text = "It was not used."
+    elif not alone["rejections"]:
+        text = f"{saves}, and would have let no more defects through."
+    elif alone["interval"] is None:
+        text = f"{saves}, and lets up to {plural(alone['rejections'], 'rejected candidate')} through; too few labels."
+    else:
+        low, high = alone["interval"]
+        more = plural(round(alone["defects"]), "more defect")
+        text = (
+            f"{saves}, and lets about {more} through ({low:,.0f} to {high:,.0f}), unless another verifier catches them."
+        )
+    if sole_validators:
+        text += f" No other verifier runs {', '.join(sole_validators)}."
+    figures = {"saves": checks["spent"], "more_defects": alone["defects"], "interval": alone["interval"]}
+    return figures | {"sole_validators": sole_validators, "text": text}
