@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -64,7 +65,10 @@ def _tls(args: argparse.Namespace) -> "ssl.SSLContext | None":
 
 
 def extensions(args: argparse.Namespace) -> "list[Extension]":
-    return []
+    from ave_web.alerts import Webhook, alerting
+
+    webhook = Webhook.from_environment(os.environ)
+    return [partial(alerting, webhook)] if webhook else []
 
 
 @asynccontextmanager

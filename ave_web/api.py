@@ -16,10 +16,10 @@ from ave_core.events.catalog import OUTPUTS
 from ave_web import intake, metrics, queries
 from ave_web.access import Access
 from ave_web.backend import Backend, Explain, State
+from ave_web.desk import Desk
 from ave_web.problems import Problem, json_response
 from ave_web.threads import Threads
 from ave_web.views import decisions, scanning
-from ave_web.views.series import Series
 from ave_web.watch import Watch
 from ave_web.writer import Writer
 from streams.identity import Caller
@@ -46,11 +46,17 @@ class Api:
         self._intake = intake.Intake(backend, self.threads)
         self.meter = metrics.Metrics()
         self._refolds = asyncio.Semaphore(_REFOLDS)
-        self._series = lru_cache(_POOLS_KEPT)(lambda pool: Series(backend.reader, pool))
+        self.desk = desk = Desk(backend, self.threads, self._refold)
+        self.inbox, self.report, self.series, self.attention = desk.inbox, desk.report, desk.series, desk.attention
         self._latest = lru_cache(_POOLS_KEPT // 4)(self._report_now)
 
     async def post_events(self, request: web.Request, caller: Caller, _: queries.Nothing) -> web.Response:
-        events = await self._intake.events(request, caller)
+        try:
+            events = await self._intake.events(request, caller)
+        except Problem as problem:
+            self.desk.refusals.note(problem, caller, request.remote)
+            self.meter.refused.inc()
+            raise
         self._access.caller_of(request)  # A slow upload must not outlast a revocation.
         applied = await self.writer.write(events)
         if applied is None:
@@ -131,10 +137,6 @@ class Api:
             status, field = (400, "pool") if " is in several pools; " in str(error) else (404, "id")
             raise Problem(status, field, str(error)) from None
 
-    async def series(self, _: web.Request, __: Caller, query: queries.SeriesQuery) -> web.Response:
-        await self._end(query.pool)
-        return json_response(await self.threads.run(self._series(query.pool).read, query.span_s, query.points))
-
     async def decisions(self, _: web.Request, __: Caller, query: queries.DecisionsQuery) -> web.Response:
         end = await self._end(query.pool)
         stop = end if query.before is None else min(query.before, end)
@@ -143,7 +145,8 @@ class Api:
 
     async def metrics(self, _: web.Request, caller: Caller, __: queries.Nothing) -> web.Response:
         reports = [each for each in await self._backend.own_reports(self.threads) if caller.may_use(each["pool"])]
-        body = await self.threads.run(self.meter.render, self._backend.status(), self.writer.waiting, reports)
+        timed = await self.threads.run(lambda: list(map(self.desk.completed, reports)))
+        body = await self.threads.run(self.meter.render, self._backend.status(), self.writer.waiting, timed)
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
 
     async def health(self, *_: Any) -> web.Response:

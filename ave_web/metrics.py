@@ -7,6 +7,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from ave_web.backend import Report, Status
+from ave_web.views.concerns import concerns
+from replay.inbox import KINDS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -34,15 +36,18 @@ class Metrics:
         requests = Counter("ave_http_requests", "Answered requests.", ["route", "status"], registry=registry)
         seconds = Histogram("ave_http_request_seconds", "Time to answer.", ["route"], registry=registry)
         self.events = Counter("ave_http_events", "Posted events that were made durable.", registry=registry)
+        self.refused = Counter("ave_http_refused_posts", "Posts that were turned away whole.", registry=registry)
         self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
 
     def answered(self, route: str, status: int, took_s: float) -> None:
         self._requests(route, status).inc()
         self._seconds(route).observe(took_s)
 
-    def render(self, status: Status, waiting: int, reports: Sequence[Report]) -> bytes:
-        now = CollectorRegistry()
-        now.register(_Fixed([*_process(status, waiting), *_levels(reports), *_totals(reports), *_escapes(reports)]))
+    def render(self, status: Status, waiting: int, timed: Sequence[tuple[Report, float]]) -> bytes:
+        """`timed` has each pool's report, with the time that it is for that pool."""
+        now, reports = CollectorRegistry(), [report for report, _ in timed]
+        pools = [*_levels(reports), *_totals(reports), *_escapes(reports), *_for_people(timed)]
+        now.register(_Fixed([*_process(status, waiting), *pools]))
         return generate_latest(self._registry) + generate_latest(now)
 
 
@@ -99,7 +104,7 @@ def _totals(reports: Sequence[Report]) -> Iterator[Metric]:
 
 
 def _escapes(reports: Sequence[Report]) -> Iterator[Metric]:
-    text = "Defects among audited accepts, and the bounds of its 95% confidence sequence."
+    text = "Defects among audited accepts, and the bounds of its 95% interval."
     rates = GaugeMetricFamily("ave_escape_rate", text, labels=["pool", "risk", "value"])
     for report in reports:
         for risk, row in (report["audits"]["by_risk"] | {"all": report["audits"]["overall"]}).items():
@@ -107,3 +112,24 @@ def _escapes(reports: Sequence[Report]) -> Iterator[Metric]:
                 if value is not None:
                     rates.add_metric([report["pool"], risk, name], value)
     yield rates
+
+
+def _for_people(timed: Sequence[tuple[Report, float]]) -> Iterator[Metric]:
+    owed = GaugeMetricFamily("ave_owed", "Entries in the inbox.", labels=["pool", "kind"])
+    oldest = GaugeMetricFamily("ave_owed_oldest_seconds", "How long the oldest has waited.", labels=["pool", "kind"])
+    escaped = GaugeMetricFamily("ave_escaped_defects", "Accepted, and then found defective.", labels=["pool"])
+    lost = CounterMetricFamily("ave_units_lost", "Units that were shed or expired.", labels=["pool", "cause"])
+    standing = GaugeMetricFamily("ave_concern", "1 for what the page says needs attention.", labels=["pool", "kind"])
+    for report, now_s in timed:
+        pool = report["pool"]
+        for kind in KINDS:
+            since_s = report["owed"][kind]["oldest_s"]
+            owed.add_metric([pool, kind], report["owed"][kind]["count"])
+            oldest.add_metric([pool, kind], 0.0 if since_s is None else max(now_s - since_s, 0.0))
+        escaped.add_metric([pool], report["owed"]["escaped"])
+        # A counter must be seen at zero, or Prometheus misses its first rise.
+        for cause, count in ({"shed": 0} | report["accounts"]["lost"]).items():
+            lost.add_metric([pool, cause], count)
+        for concern in concerns(report, now_s):
+            standing.add_metric([pool, concern.kind], 1)
+    yield from (owed, oldest, escaped, lost, standing)

@@ -5,11 +5,12 @@ from typing import Annotated, Literal, TypeVar
 from aiohttp import web
 from pydantic import AfterValidator, Field, ValidationError
 
-from ave_core.events.base import DEFAULT_POOL, Model, Name
+from ave_core.events.base import DEFAULT_POOL, Amount, Model, Name
 from ave_core.events.catalog import OUTPUTS
 from ave_core.events.parsing import describe
 from ave_web.problems import Problem
 from ave_web.views.decisions import Kind
+from replay.report.periods import FORMS
 
 Offset = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -47,7 +48,22 @@ class ExplainQuery(Model):
     pool: Name | None = Field(None, description="Needed only where several pools have the id.")
 
 
-class SeriesQuery(OfPool):
+class InboxQuery(OfPool):
+    limit: int | None = Field(None, ge=1, le=2**31, description="The most entries of each kind. By default, all.")
+
+
+class PeriodQuery(OfPool):
+    since: Name | None = Field(None, description=f"The period's start: {FORMS}.")
+    until: Name | None = Field(None, description="The period stops before this. By default it runs to now.")
+
+
+class ReportQuery(PeriodQuery):
+    person_cost: Amount | None = Field(None, description="Of a decision or an audit. By default, a human verifier's.")
+    format: Literal["json", "html"] = Field("json", description="`html` is one file that needs nothing else.")
+
+
+class SeriesQuery(PeriodQuery):
+    latest: bool = Field(False, description="End with a point for the period's last moment.")
     span_s: float | None = Field(None, gt=0, description="How far back from the latest window. By default, all.")
     points: int = Field(300, ge=3, le=2_000, description="The most points; windows are merged to fit.")
 

@@ -1,4 +1,4 @@
-// Reads the API. Paths are relative, so that the page also works under a proxy's prefix.
+// Calls the API. Paths are relative, so that the page also works under a proxy's prefix.
 
 export class Refusal extends Error {
   constructor(status, message) {
@@ -10,26 +10,55 @@ export class Refusal extends Error {
 export const hasToken = () => sessionStorage.getItem("ave-token") !== null;
 export const setToken = (token) => sessionStorage.setItem("ave-token", token.trim());
 
-export async function get(route, parameters = {}) {
+/** Takes the token from a link that signs in, and removes it from the address. Says whether there was one. */
+export function takeToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return false;
+  setToken(token);
+  history.replaceState(null, "", location.pathname + location.search);
+  return true;
+}
+
+async function call(route, parameters, { headers, signal, ...options }) {
   const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value != null));
-  const headers = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem("ave-token")}` } : {};
-  let response;
+  const signed = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem("ave-token")}` } : {};
+  const limits = [signal, AbortSignal.timeout(60_000)].filter(Boolean);
+  let response, text;
   try {
-    response = await fetch(`v1/${route}?${query}`, { headers, signal: AbortSignal.timeout(60_000) });
+    const request = { ...options, headers: { ...headers, ...signed }, signal: AbortSignal.any(limits) };
+    response = await fetch(`v1/${route}?${query}`, request);
+    text = await response.text();
   } catch {
     throw new Refusal(0, "The server does not answer");
   }
-  const body = await response.json().catch(() => null);
-  if (response.ok && body) return body;
-  throw new Refusal(response.status, body?.error ?? `The server answered ${response.status}`);
+  if (response.ok) return text;
+  throw new Refusal(response.status, parsed(text)?.error ?? `The server answered ${response.status}`);
 }
 
-/** Keeps the view in the address, so that a link opens the same pool, range and explanation. */
-export function remember(name, value) {
-  const url = new URL(location);
-  if (value == null) url.searchParams.delete(name);
-  else url.searchParams.set(name, value);
-  history.replaceState(null, "", url);
+function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
 }
 
-export const remembered = (name) => new URLSearchParams(location.search).get(name);
+function json(text) {
+  const body = parsed(text);
+  if (body === null) throw new Refusal(0, "The server's answer is not JSON");
+  return body;
+}
+
+export const get = async (route, parameters = {}, signal) => json(await call(route, parameters, { signal }));
+
+export async function post(event) {
+  const options = { method: "POST", body: JSON.stringify(event), headers: { "Content-Type": "application/json" } };
+  return json(await call("events", {}, options));
+}
+
+/** Saves an answer as a file. A plain link would not carry the token. */
+export async function download(route, parameters, filename) {
+  const href = URL.createObjectURL(new Blob([await call(route, parameters, {})]));
+  Object.assign(document.createElement("a"), { href, download: filename }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

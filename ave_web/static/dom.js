@@ -26,25 +26,43 @@ function nodes(children) {
 
 /**
  * Gives `parent` these children, changing only what differs, so that focus, selection and scrolling survive.
- * An element with `data-own` is filled by other code, and left alone.
+ * An element with `data-own` is filled by other code, and left alone. One with `data-key` stays with its key, so
+ * that neither the focus nor typed text passes to another row.
  */
 export function patch(parent, ...children) {
   const wanted = nodes(children);
-  const present = [...parent.childNodes];
-  present.slice(wanted.length).forEach((node) => node.remove());
-  wanted.forEach((next, index) => {
-    const node = present[index];
-    if (!node) parent.append(next);
-    else if (node.nodeName !== next.nodeName) node.replaceWith(next);
-    else if (node.nodeType === Node.TEXT_NODE) node.data === next.data || (node.data = next.data);
-    else if (!node.isEqualNode(next) && !(node.dataset.own && node.dataset.own === next.dataset.own))
-      update(node, next);
-  });
+  const keys = new Set(wanted.map(keyOf));
+  for (const node of [...parent.childNodes]) if (keyOf(node) && !keys.has(keyOf(node))) node.remove();
+  const keyed = new Map([...parent.childNodes].filter(keyOf).map((node) => [keyOf(node), node]));
+  let place = parent.firstChild;
+  for (const next of wanted) {
+    const fits = place && !keyOf(place) && place.nodeName === next.nodeName;
+    const node = keyOf(next) ? keyed.get(keyOf(next)) : fits && place;
+    if (node && node === place) place = place.nextSibling;
+    else parent.insertBefore(node || next, place);
+    if (node) reconcile(node, next);
+    else if (place && !keyOf(place) && !keyOf(next)) place = removed(place);
+  }
+  while (place) place = removed(place);
+}
+
+/** Removes a node, and gives the one after it. */
+function removed(node) {
+  const following = node.nextSibling;
+  node.remove();
+  return following;
+}
+
+const keyOf = (node) => node.dataset?.key;
+
+function reconcile(node, next) {
+  if (node.nodeType === Node.TEXT_NODE) node.data === next.data || (node.data = next.data);
+  else if (!node.isEqualNode(next) && !(node.dataset.own && node.dataset.own === next.dataset.own)) update(node, next);
 }
 
 function update(node, next) {
   for (const name of node.getAttributeNames()) {
-    if (!next.hasAttribute(name)) node.removeAttribute(name);
+    if (!next.hasAttribute(name) && name !== "open") node.removeAttribute(name);
   }
   for (const { name, value } of next.attributes) {
     if (node.getAttribute(name) !== value) node.setAttribute(name, value);
@@ -53,3 +71,4 @@ function update(node, next) {
 }
 
 export const byId = (id) => document.getElementById(id);
+export const on = (id, type, handler) => byId(id).addEventListener(type, handler);

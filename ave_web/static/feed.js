@@ -2,8 +2,8 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { count, fixed, moment, percent, whole } from "./format.js";
-import { badge, card, empty, name, names, note } from "./parts.js";
+import { count, fixed, moment, percent, plain, whole } from "./format.js";
+import { badge, empty, name, names, note } from "./parts.js";
 
 const TONES = { accept: "good", reject: "bad", escalate: "warn", deferred: "warn", infeasible: "bad", expired: "warn" };
 
@@ -53,19 +53,23 @@ export function gist(output) {
     }
     case "DeadLetter":
       return ["refused", "bad", output.reason];
-    default: {
-      const defect = output.kind === "outcome" && output.reasons[0].includes("found a defect");
+    case "EvidenceStateDelta": {
+      const defect = output.kind === "outcome" && /^(audit|incident) found a defect/.test(output.reasons[0]);
       return [defect ? "defect" : output.kind, defect ? "bad" : "plain", output.reasons?.[0]];
     }
+    default:
+      return ["input", "plain", `${output.type}: ${plain(output.meta)}`];
   }
 }
 
 function decision(output) {
+  if (output.type === "DeadLetter") return h("li.letters", h("ol", letter(output)));
   const id = output.candidate_id ?? output.work_unit_id ?? output.subject;
   const [word, tone, line] = gist(output);
   const offset = h("span.note.offset", { title: `received ${moment(output.received_s)}` }, whole(output.offset));
   return h(
     "li",
+    { "data-key": output.id },
     h(
       "button",
       { type: "button", "data-explain": id },
@@ -88,16 +92,17 @@ export function decisions(feed) {
   return [h("ol", feed.rows.map(decision)), ending(feed, "decisions", "No decision matches.")];
 }
 
-export function deadLetters(feed, total) {
-  const letter = (row) =>
-    h(
-      "li",
-      h("p", h("bdi", row.reason)),
-      note(`offset ${whole(row.offset)} · ${moment(row.received_s)}`, row.source && [" · ", h("bdi", row.source)]),
-      row.raw_encoding === "withheld"
-        ? note("Its text is withheld, since it could give away a seed or a probe. The journal keeps it.")
-        : h("pre", row.raw, row.raw_truncated && "…"),
-    );
-  const body = total ? [h("ol.letters", feed.rows.map(letter)), ending(feed, "letters", "None.")] : empty("None.");
-  return card(count(total, "refused input"), "Each took a place in the journal and changed nothing.", body, "full");
+export function letters(feed) {
+  return [h("ol.letters", feed.rows.map(letter)), ending(feed, "letters", "No dead letter matches.")];
+}
+
+function letter(row) {
+  return h(
+    "li",
+    h("p", h("bdi", row.reason)),
+    note(`offset ${whole(row.offset)} · ${moment(row.received_s)}`, row.source && [" · ", h("bdi", row.source)]),
+    row.raw_encoding === "withheld"
+      ? note("Its text is withheld, since it could give away a seed or a probe. The journal keeps it.")
+      : h("pre", row.raw, row.raw_truncated && "…"),
+  );
 }

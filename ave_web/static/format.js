@@ -41,6 +41,18 @@ export function moment(seconds) {
   return date ? `${day(seconds)} ${date.getUTCFullYear()}, ${clock(seconds)} UTC` : "no time yet";
 }
 
+export const brief = (seconds) => (seconds == null ? NONE : `${day(seconds)} ${clock(seconds, 5)}`);
+
+export function duration(seconds) {
+  if (seconds == null) return NONE;
+  if (seconds < 60) return `${Math.floor(Math.max(seconds, 0))} s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min`;
+  return seconds < 172_800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86_400)} days`;
+}
+
+/** A cost, in the units that the fleet states its costs in. */
+export const amount = (value) => (value == null ? NONE : Math.abs(value) >= 100 ? whole(value) : number(value));
+
 /** Any JSON value on one line. */
 export function plain(value) {
   if (value == null) return NONE;

@@ -7,30 +7,25 @@ import { badge, bar, name, names, note, table } from "./parts.js";
 
 const ENVELOPE = new Set(["type", "pool", "at"]);
 
-export function story(data) {
-  return [data.notes.map((text) => h("p.caution", text)), standing(data), h("ol.steps", data.steps.map(step))];
-}
+const TONES = { accepted: "good", rejected: "bad", escalated: "warn", checking: "info", infeasible: "bad" };
 
-function standing(data) {
-  const latest = new Map();
-  for (const output of data.steps.flatMap((each) => each.outputs)) {
-    if (output.candidate_id != null) latest.set(output.candidate_id, [output]);
-    else if (output.type === "RouteDecision") latest.set(null, [output]);
-    else if (output.kind === "outcome") latest.get(output.subject)?.push(output);
-  }
-  const [routing] = latest.get(null) ?? [];
-  latest.delete(null);
-  const row = (id, outputs) =>
-    h(
-      "div.standing",
-      name(id),
-      outputs.map(gist).map(([word, tone, line]) => h("p", badge(word, tone), " ", line)),
-    );
-  const unit = data.kind === "candidate" && data.work_unit_ids[0];
+/** `actions` gives the controls for a candidate's standing. */
+export function story(data, actions) {
+  const { candidates, unit } = data.standing;
+  const row = (id, { status, text, escaped }, controls) => {
+    const badges = [badge(status, TONES[status]), " ", escaped && [badge("escaped", "bad"), " "]];
+    return h("div.standing", { "data-key": id }, name(id), h("p", badges, h("bdi", text)), controls);
+  };
+  const parent = data.kind === "candidate" && data.work_unit_ids[0];
   return [
-    [...latest].map(([id, outputs]) => row(id, outputs)),
-    routing && (!latest.size || routing.status !== "routed") && row(routing.work_unit_id, [routing]),
-    unit && h("button.link", { type: "button", "data-explain": unit }, "See every attempt at ", name(unit)),
+    h("div", {}, data.notes.map((text) => h("p.caution", text))),
+    h(
+      "div",
+      candidates.map((each) => row(each.candidate_id, each, actions(each))),
+      unit && (!candidates.length || unit.status !== "routed") && h("div", row(unit.work_unit_id, unit)),
+      parent && h("button.link", { type: "button", "data-explain": parent }, "See every attempt at ", name(parent)),
+    ),
+    h("ol.steps", data.steps.map(step)),
   ];
 }
 
@@ -56,9 +51,11 @@ function cause({ input, cause: type }) {
     case "Candidate":
       return [name(plain(input.worker_id)), " delivered ", name(plain(input.candidate_id))];
     case "VerificationResult":
-      return [name(plain(input.verifier_id)), ` said ${plain(input.verdict)}`];
+      return [name(plain(input.verifier_id)), ` said ${plain(input.verdict ?? input.score)}`];
     case "Outcome":
       return `The ${plain(input.source)} ${input.retracted ? "was retracted" : "reported"}`;
+    case "HumanDecision":
+      return [input.by ? name(plain(input.by)) : "A person", ` decided to ${plain(input.action)}`];
     default:
       return plain(input.type ?? "A document");
   }

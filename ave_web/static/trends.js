@@ -1,29 +1,92 @@
-// What each chart shows. `charts(state)` gives the specs that chart.js draws.
+// What each chart shows. `specsOf(data)` gives the specs that chart.js draws.
 
 import { h } from "./dom.js";
-import { fixed, percent, whole } from "./format.js";
-import { card } from "./parts.js";
+import { brief, fixed, percent, whole } from "./format.js";
+import { badge, card, empty, expanded, more, name, note } from "./parts.js";
 
 const TONES = { review: "one", compute: "two", human: "three" };
+const [MISSES_SHOWN, MISSES_MOST] = [9, 60];
 
 const limited = (state) => Object.keys(TONES).filter((each) => state.policy[`${each}_capacity`] != null);
 
-export function chartCard(specs, key, kind) {
-  return card(specs[key].title, specs[key].about, h("div.chart", { "data-own": key }), kind);
+export function chartCards(data, ...keys) {
+  const specs = specsOf(data);
+  return keys.map((key) => card(specs[key].title, specs[key].about, h("div.chart", { "data-own": key })));
 }
 
-export const charts = (state) => ({ ...quality(state), ...load(state) });
+export function specsOf({ state, report, series }) {
+  if (!series) return {};
+  const over = (specs, columns) => Object.entries(specs).map(([key, spec]) => [key, { ...spec, columns }]);
+  const means = { ...series.columns, gap: series.gaps };
+  return Object.fromEntries([
+    ...over(quality(state, report), means),
+    ...over(load(state), { ...means, ...series.peaks }),
+    ...report.verifiers.map((row) => [`misses ${row.verifier_id}`, misses(row)]),
+  ]);
+}
 
-function quality(state) {
+function misses({ verifier_id: id, history }) {
+  return {
+    title: `Misses of ${id}`,
+    columns: history,
+    lines: [
+      { key: "missed", label: "Missed", tone: "two", area: true },
+      { key: "rejected", label: "Rejected", tone: "grey", dashed: true },
+    ],
+    format: percent,
+    least: 1,
+  };
+}
+
+export function missCharts({ report }) {
+  const rows = report.verifiers.filter((row) => row.history.time_s.length > 1);
+  rows.sort((a, b) => Boolean(b.lenient) - Boolean(a.lenient));
+  const block = ({ verifier_id: id, lenient }) =>
+    h(
+      "div",
+      { "data-key": id },
+      h("h4", name(id), lenient && [" ", badge("lenient", "bad")]),
+      h("div.chart", { "data-own": `misses ${id}` }),
+      lenient && note(`${brief(lenient.from_s)} to ${brief(lenient.to_s)}: ${lenient.text}.`),
+    );
+  const shown = rows.slice(0, expanded.has("misses") ? MISSES_MOST : MISSES_SHOWN);
+  const body = rows.length
+    ? [h("div.blocks", shown.map(block)), more("misses", rows.length, MISSES_SHOWN, MISSES_MOST)]
+    : empty("No verifier has given enough verdicts in this period.");
+  const about =
+    "Of the bad candidates that a verifier saw, the share that it passed; and of all, the share that it rejected. " +
+    "A candidate counts as bad once it is rejected or found defective. Each point covers at least 15 bad ones.";
+  return card("Misses over time", about, body, "full");
+}
+
+function quality(state, { escapes: { target, interval } }) {
   return {
     escapes: {
       title: "Escape rate",
-      about: "Defects among audited accepts, with a 95% interval.",
-      lines: [{ key: "escape_rate", label: "Escapes", tone: "two" }],
-      band: state.audits.overall.interval && ["escape_low", "escape_high"],
+      about: "Defects among what AVE accepted alone, from the period's start, with a 95% interval. Drag to zoom.",
+      lines: [
+        { key: "escape_rate", label: "Escapes", tone: "two" },
+        { key: "recent_escape_rate", label: "Last 20 audits", tone: "grey", dashed: true },
+      ],
+      band: interval && ["escape_low", "escape_high"],
+      rule: target != null && { value: target, label: `Target ${percent(target)}` },
       format: percent,
       least: 0.01,
-      nothing: "No audit of an accepted candidate has been answered.",
+      nothing: "Too few audits of accepted candidates were answered in this period.",
+    },
+    alone: {
+      title: "Decided alone",
+      about: "The share of candidates that needed no person, from the period's start.",
+      lines: [{ key: "share_alone", label: "Alone", tone: "one", area: true }],
+      format: percent,
+      least: 1,
+      nothing: "No candidate was decided in this period.",
+    },
+    lost: {
+      title: "Units lost",
+      about: "Shed, or expired unsolved, from the period's start.",
+      lines: [{ key: "units_lost", label: "Lost", tone: "two", area: true, steps: true }],
+      format: whole,
     },
     votes: {
       title: "Nominal against effective verifiers",
@@ -94,7 +157,7 @@ function load(state) {
     },
     work: {
       title: "Work in hand",
-      about: "Attempts, candidates under review, and units that wait for capacity.",
+      about: "Attempts, candidates under review, and units that wait. Drag to zoom.",
       lines: [
         { key: "running", label: "Running", tone: "one" },
         { key: "open_candidates", label: "In review", tone: "three", dashed: true },

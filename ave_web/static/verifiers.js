@@ -1,7 +1,7 @@
 // The evidence about verification: escapes, reliability, correlation, and where independence runs out.
 
 import { h } from "./dom.js";
-import { fixed, percent, whole } from "./format.js";
+import { count, fixed, number, percent, whole } from "./format.js";
 import { badge, bar, card, empty, expanded, interval, more, name, names, note, table } from "./parts.js";
 
 const [MATRIX_SHOWN, MATRIX_MOST] = [10, 40];
@@ -23,35 +23,48 @@ export function escapesByRisk({ audits }) {
   ];
   const heads = ["Risk", ">Accepted", ">Escapes", "~95% interval", ">Incidents"];
   const body = rows.length ? table("risks", heads, rows, cells) : empty("No candidate has been accepted.");
-  return card("Escapes by risk", "From random audits. Incidents are counted apart.", body);
+  return card("Escapes by risk", "From random audits, over all time. Incidents are counted apart.", body, "full");
 }
 
-export function reliability(state) {
-  const rows = Object.values(state.verifiers).sort((a, b) => b.quarantined - a.quarantined);
+/** A rate with no label behind it is the prior for that kind of verifier, and is marked as such. */
+function measured(rate, labels, tone) {
+  const sample = Math.round(labels);
+  const basis = sample ? `from ${count(sample, "label")}` : "assumed";
+  return [h("div.meter", percent(rate), bar(rate, sample ? tone : "grey.faint")), note(basis)];
+}
+
+export function reliability(state, report) {
+  const lenient = new Set(report.verifiers.filter((row) => row.lenient).map((row) => row.verifier_id));
+  const trouble = (row) => 2 * row.quarantined + lenient.has(row.id);
+  const rows = Object.values(state.verifiers).sort((a, b) => trouble(b) - trouble(a));
   const cells = (row) => [
     name(row.id),
     name(row.family),
     [
       h("span.note", row.kind, " "),
       row.quarantined && badge("quarantined", "bad"),
+      lenient.has(row.id) && badge("lenient", "bad"),
       row.drifted && badge("changed", "warn"),
       !row.available && badge("away"),
       row.counts_as !== row.family && badge(["counts as ", name(row.counts_as)], "warn"),
     ],
     whole(row.checks),
-    h("div.meter", percent(row.miss_rate), bar(row.miss_rate, "two")),
-    h("div.meter", percent(row.false_alarm_rate), bar(row.false_alarm_rate)),
+    measured(row.miss_rate, row.labelled_defects, "two"),
+    measured(row.false_alarm_rate, row.labelled_good, "one"),
     row.probes ? `${row.probe_breaches} of ${row.probes}` : "–",
   ];
   const heads = ["Verifier", "Family", "Kind", ">Checks", "~Misses", "~False alarms", ">Breaches"];
   const body = rows.length ? table("verifiers", heads, rows, cells) : empty("No verifier is registered.");
-  const about = `Estimated shares of defects passed and of good work rejected, from ${whole(state.audits.labels)} labels.`;
+  const about = "What AVE now believes: the shares of defects passed and of good work rejected.";
   return card("Verifier reliability", about, body, "full");
 }
 
 export function correlation(state) {
   const { verifier_ids: ids, misses, false_alarms: alarms } = state.correlation;
-  const about = "Above the diagonal: they miss the same defects. Below: they reject the same good work.";
+  const { labelled_defects: defects, labelled_good: good } = state.correlation;
+  const about =
+    "Above the diagonal: they miss the same defects. Below: they reject the same good work. " +
+    "The small number counts the labels that both judged. A grey cell with a dash has none, and is assumed.";
   if (ids.length < 2) return card("Error correlation", about, empty("This needs two verifiers."));
   const strongest = ids.map((_, i) =>
     Math.max(...ids.map((_, j) => (i === j ? -1 : Math.max(misses[i][j], alarms[i][j])))),
@@ -64,9 +77,12 @@ export function correlation(state) {
   const cell = (i, j, above) => {
     if (i === j) return h("td.self");
     const value = (above ? misses : alarms)[i][j];
-    const heat = Math.min(Math.max(Math.round(value * 6), 0), 5);
-    const title = `${ids[i]} and ${ids[j]}: ${above ? "misses" : "false alarms"} ${fixed(value)}`;
-    return h(`td.heat${heat}.${above ? "two" : "one"}`, { title }, fixed(value).replace("0.", "."));
+    const labels = Math.round((above ? defects : good)?.[i][j] ?? 0);
+    const heat = labels ? `heat${Math.min(Math.max(Math.round(value * 6), 0), 5)}.${above ? "two" : "one"}` : "assumed";
+    const basis = labels ? `from ${count(labels, "label")}` : "assumed";
+    const title = `${ids[i]} and ${ids[j]}: ${above ? "misses" : "false alarms"} ${fixed(value)}, ${basis}`;
+    const figure = fixed(value).replace("0.", ".");
+    return h(`td.${heat}`, { title, "aria-label": title }, figure, h("small", labels ? number(labels) : "–"));
   };
   const head = h(
     "tr",

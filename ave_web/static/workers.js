@@ -1,7 +1,7 @@
-// The evidence about workers: posteriors, the specialist archive, and the diversity of cohorts.
+// The evidence about workers: who is best at what, the specialist archive, and the diversity of cohorts.
 
 import { h } from "./dom.js";
-import { count, fixed, percent, whole, words } from "./format.js";
+import { amount, count, fixed, percent, whole, words } from "./format.js";
 import { badge, bar, card, empty, expanded, interval, more, name, names, note, table } from "./parts.js";
 
 const [CLASSES_SHOWN, CLASSES_MOST, GENERATIONS_SHOWN] = [6, 60, 12];
@@ -12,26 +12,46 @@ function estimate({ alpha, beta, mean }) {
   return interval(mean, mean - spread, mean + spread);
 }
 
-export function posteriors(state) {
-  const classes = [...Map.groupBy(state.posteriors, (row) => row.task_class)].sort((a, b) => a[0].localeCompare(b[0]));
-  const cells = (row) => {
-    const title = Object.entries(row.workers)
-      .map(([id, worker]) => `${id}: ${percent(worker.mean)}`)
-      .join("\n");
-    return [name(row.family), h("div", { title }, estimate(row)), percent(row.mean), whole(row.alpha + row.beta - 4)];
+/** For each class, a row for every worker that has a record there: what is believed of it, and what it cost. */
+function byClass(state, report) {
+  const rows = new Map();
+  const add = (taskClass, id, fields) => {
+    const key = JSON.stringify([taskClass, id]);
+    rows.set(key, { taskClass, id, ...rows.get(key), ...fields });
   };
+  for (const { task_class: taskClass, workers } of state.posteriors) {
+    for (const [id, belief] of Object.entries(workers)) add(taskClass, id, { belief });
+  }
+  for (const { worker_id: id, classes } of report.workers) {
+    for (const work of classes) add(work.task_class, id, { work });
+  }
+  return [...Map.groupBy(rows.values(), (row) => row.taskClass)].sort((a, b) => a[0].localeCompare(b[0]));
+}
+
+export function bestWorkers(state, report) {
+  const classes = byClass(state, report);
+  const cells = ({ id, belief, work }) => [
+    name(id),
+    name(state.workers[id]?.family ?? "–"),
+    belief ? h("div.meter", percent(belief.mean), estimate(belief)) : "–",
+    whole(belief?.trials),
+    work ? `${whole(work.accepted)} of ${whole(work.attempts)}` : "–",
+    amount(work?.attempts ? work.spent / work.attempts : null),
+    amount(work?.cost_per_accept),
+  ];
+  const heads = ["Worker", "Family", "~Success", ">Trials", ">Accepted", ">Cost per attempt", ">Cost per accept"];
   const block = ([taskClass, rows]) => {
-    const sorted = rows.toSorted((a, b) => b.mean - a.mean);
-    const heads = ["Family", "~", ">Success", ">Trials"];
-    return h("div", h("h4", name(taskClass)), table(`class ${taskClass}`, heads, sorted, cells, 6));
+    const sorted = rows.toSorted((a, b) => (b.belief?.mean ?? -1) - (a.belief?.mean ?? -1));
+    return h("div.class", h("h4", name(taskClass)), table(`class ${taskClass}`, heads, sorted, cells, 6));
   };
   const shown = classes.slice(0, expanded.has("classes") ? CLASSES_MOST : CLASSES_SHOWN);
   const body = classes.length
-    ? [h("div.blocks", shown.map(block)), more("classes", classes.length, CLASSES_SHOWN, CLASSES_MOST)]
-    : empty("No attempt has been verified yet.");
+    ? [shown.map(block), more("classes", classes.length, CLASSES_SHOWN, CLASSES_MOST)]
+    : empty("No attempt has been made yet.");
   const about =
-    "Each family's chance of a good first attempt, by task class: the mean, and two standard deviations each way.";
-  return card("Posteriors", about, body, "full");
+    "Success is the chance of a good first attempt, as now believed, with two standard deviations each way. " +
+    "Accepts and costs are for the period.";
+  return card("Workers by class", about, body, "full");
 }
 
 export function archive(state) {
@@ -45,7 +65,7 @@ export function archive(state) {
     row.risk,
     name(row.worker_id),
     fixed(row.quality),
-    h("p.panel", { title: row.panel }, names(row.verifier_ids)),
+    h("p.prose", { title: row.panel }, names(row.verifier_ids)),
     h(
       "span.note",
       traits(row)

@@ -3,14 +3,13 @@
 import math
 import threading
 import time
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ave_core.model.gate.escape_rate import confidence_sequence
+from ave_web.views.running import SUMS, running_columns, sums_in
 from ave_web.views.scanning import BUDGET_S, between, prefixes, stretches_back
 from streams.journal import JournalReader
 
@@ -20,17 +19,36 @@ LEVELS = (
     *("verification_debt", "temperature", "deferred", "running", "open_candidates"),
     *("worker_concentration", "verifier_concentration", "nominal_votes", "effective_votes"),
 )
-"""A point that stands for several windows has their mean."""
+"""A point that stands for several windows has their mean, and their peak."""
 TOTALS = ("time_s", "offset", "probes", "probe_breaches", "audited_accepts", "audited_escapes")
 """It has the last window's."""
 MOST_ROWS = 20_000
+GAP_SHARE = 0.02
+"""A silence is drawn as a gap once it takes this share of the chart."""
 
-_COLUMNS = (*TOTALS, *LEVELS)
-_FIRST_LEVEL = len(TOTALS)
+# A row's columns: the totals and sums, the means, the peaks, then its first time, its window's length, and its weight.
+_SUMS = slice(len(TOTALS), len(TOTALS) + len(SUMS))
+_MEANS = slice(_SUMS.stop, _SUMS.stop + len(LEVELS))
+_PEAKS = slice(_MEANS.stop, _MEANS.stop + len(LEVELS))
+_TIME, _FIRST_TIME, _WINDOW_S, _WINDOWS = 0, *range(_PEAKS.stop, _PEAKS.stop + 3)
+_WIDTH = _WINDOWS + 1
 _DELTA = prefixes(["EvidenceStateDelta"])
 
 Rows = NDArray[np.float64]
-"""A row holds the columns, NaN where unknown, and then how many windows it stands for."""
+"""NaN stands for what is not known."""
+Signs = dict[str, Any]
+
+
+class Stretch(NamedTuple):
+    """What to chart: from a time or else `span_s` before the latest window, up to a time."""
+
+    since_s: float | None = None
+    until_s: float | None = None
+    span_s: float | None = None
+    opening: Signs | None = None
+    """The running totals at `since_s`. Without them, those of the window before serve."""
+    closing: Signs | None = None
+    """A last point, since the latest window may have closed long before the figures beside the chart."""
 
 
 class Series:
@@ -39,25 +57,31 @@ class Series:
     def __init__(self, reader: JournalReader, pool: str) -> None:
         self._reader, self._pool = reader, pool
         self._lock = threading.Lock()
-        self._rows: Rows = np.empty((0, len(_COLUMNS) + 1))
+        self._rows: Rows = np.empty((0, _WIDTH))
         self._low = self._high = -1
 
-    def read(self, span_s: float | None, points: int) -> dict[str, Any]:
-        """The last `span_s` seconds, or all. Until it is `complete`, each call reads more of the journal."""
+    def read(self, stretch: Stretch, points: int) -> dict[str, Any]:
+        """Until the answer is `complete`, each call reads more of the journal."""
         with self._lock:
-            complete = self._catch_up() and self._reach_back(span_s)
-            rows = self._rows
-        if span_s is not None and len(rows):
-            rows = rows[rows[:, 0] >= rows[-1, 0] - span_s]
-        windows = int(rows[:, -1].sum())
-        rows = _merged(rows, points)
-        columns = {name: [None if v != v else v for v in rows[:, n].tolist()] for n, name in enumerate(_COLUMNS)}
-        audits = zip(columns["audited_escapes"], columns["audited_accepts"], strict=True)
-        rates = [_escape_rate(int(escapes or 0), int(accepts or 0)) for escapes, accepts in audits]
-        columns |= {
-            name: [rate[n] for rate in rates] for n, name in enumerate(("escape_rate", "escape_low", "escape_high"))
-        }
-        return {"complete": complete, "windows": windows, "columns": columns}
+            complete = self._catch_up() and self._reach_back(stretch)
+            rows, since_s = self._rows, self._start_s(stretch)
+        earlier = rows[rows[:, _TIME] < since_s]
+        opening = sums_in(stretch.opening) if stretch.opening else earlier[-1, _SUMS] if len(earlier) else 0.0
+        until_s = math.inf if stretch.until_s is None else stretch.until_s
+        rows = rows[(rows[:, _TIME] >= since_s) & (rows[:, _TIME] < until_s)]
+        windows = int(rows[:, _WINDOWS].sum())
+        rows = _merged(rows, points - bool(stretch.closing))
+        if stretch.closing:
+            rows = np.concatenate([rows, [_row(stretch.closing)]])
+        sums = rows[:, _SUMS] - np.nan_to_num(opening)
+        columns = _named(TOTALS, rows) | _named(LEVELS, rows[:, _MEANS]) | running_columns(sums)
+        peaks = _named(LEVELS, rows[:, _PEAKS])
+        return {"complete": complete, "windows": windows, "columns": columns, "peaks": peaks, "gaps": _gaps(rows)}
+
+    def _start_s(self, stretch: Stretch) -> float:
+        if stretch.span_s is not None and len(self._rows):
+            return float(self._rows[-1, _TIME] - stretch.span_s)
+        return -math.inf if stretch.since_s is None else stretch.since_s
 
     def _catch_up(self) -> bool:
         end, deadline = self._reader.end(self._pool), time.monotonic() + BUDGET_S
@@ -69,16 +93,16 @@ class Series:
             self._high = stop
         return self._high >= end
 
-    def _reach_back(self, span_s: float | None) -> bool:
+    def _reach_back(self, stretch: Stretch) -> bool:
         for low, high in stretches_back(0, self._low):
-            if self._covers(span_s):
+            if self._covers(stretch):
                 break
             self._keep(self._windows(low, high), self._rows)
             self._low = low
-        return self._low == 0 or self._covers(span_s)
+        return self._low == 0 or self._covers(stretch)
 
-    def _covers(self, span_s: float | None) -> bool:
-        return span_s is not None and len(self._rows) > 0 and bool(self._rows[-1, 0] - self._rows[0, 0] >= span_s)
+    def _covers(self, stretch: Stretch) -> bool:
+        return len(self._rows) > 0 and bool(self._rows[0, _TIME] < self._start_s(stretch))
 
     def _windows(self, start: int, stop: int) -> Rows:
         deltas = [
@@ -87,10 +111,8 @@ class Series:
             for offset, text in zip(record.output_offsets, record.outputs, strict=True)
             if text.startswith(_DELTA) and b'"kind":"window"' in text and start <= offset < stop
         ]
-        rows = [
-            _row(delta) for delta in deltas if delta["kind"] == "window" and delta["after"].get("time_s") is not None
-        ]
-        return np.array(rows, dtype=np.float64).reshape(-1, len(_COLUMNS) + 1)
+        dated = [delta for delta in deltas if delta["kind"] == "window" and delta["after"].get("time_s") is not None]
+        return np.array([row for delta in dated for row in _rows_of(delta)], dtype=np.float64).reshape(-1, _WIDTH)
 
     def _keep(self, older: Rows, newer: Rows) -> None:
         rows = np.concatenate([older, newer])
@@ -100,29 +122,59 @@ class Series:
         self._rows = rows
 
 
-def _row(delta: dict[str, Any]) -> list[float]:
+def _rows_of(delta: dict[str, Any]) -> list[list[float]]:
+    """Where idle windows closed with a busy one, the pool published their mean. This gives the busy one its own."""
     signs = delta["after"] | {"offset": delta["offset"]}
+    closed = int(delta["reasons"][0].split()[0])
+    if closed < 2 or "window_s" not in signs:
+        return [_row(signs)]
+    used = signs["utilization"]
+    busy = {
+        "time_s": signs["time_s"] - (closed - 1) * signs["window_s"],
+        "window_s": signs["window_s"],
+        "utilization": {resource: share * closed for resource, share in used.items()},
+        **{name: signs[name] for name in ("deferred", "running", "open_candidates")},
+    }
+    return [_row(busy, windows=0), _row(signs | {"utilization": dict.fromkeys(used, 0.0)})]
+
+
+def _row(signs: Signs, windows: int = 1) -> list[float]:
+    flat = dict(signs)
     for group in ("prices", "utilization"):
-        signs |= {f"{group}.{resource}": value for resource, value in signs.get(group, {}).items()}
-    return [*(math.nan if signs.get(name) is None else signs[name] for name in _COLUMNS), 1.0]
+        flat |= {f"{group}.{resource}": value for resource, value in signs.get(group, {}).items()}
+    totals, levels, (window_s,) = (
+        [math.nan if flat.get(name) is None else flat[name] for name in names]
+        for names in (TOTALS, LEVELS, ["window_s"])
+    )
+    return [*totals, *sums_in(signs), *levels, *levels, signs["time_s"], window_s, windows]
 
 
 def _merged(rows: Rows, points: int) -> Rows:
     """At most `points` rows. Their bounds are round times, so that a live chart does not shimmer."""
     if len(rows) <= points:
         return rows
-    width_s = 2.0 ** math.ceil(math.log2(max(rows[-1, 0] - rows[0, 0], 1e-3) / (points - 1)))
-    starts = np.flatnonzero(np.diff(np.floor(rows[:, 0] / width_s), prepend=-np.inf))
+    width_s = 2.0 ** math.ceil(math.log2(max(rows[-1, _TIME] - rows[0, _TIME], 1e-3) / (points - 1)))
+    starts = np.flatnonzero(np.diff(np.floor(rows[:, _TIME] / width_s), prepend=-np.inf))
     merged = rows[np.append(starts[1:], len(rows)) - 1].copy()
-    levels = rows[:, _FIRST_LEVEL:-1]
-    weights = rows[:, -1:] * ~np.isnan(levels)
+    weights = np.maximum(rows[:, _WINDOWS, None], 1.0) * ~np.isnan(rows[:, _MEANS])
     with np.errstate(invalid="ignore"):
-        sums = np.add.reduceat(np.nan_to_num(levels) * weights, starts)
-        merged[:, _FIRST_LEVEL:-1] = sums / np.add.reduceat(weights, starts)
-    merged[:, -1] = np.add.reduceat(rows[:, -1], starts)
+        sums = np.add.reduceat(np.nan_to_num(rows[:, _MEANS]) * weights, starts)
+        merged[:, _MEANS] = sums / np.add.reduceat(weights, starts)
+    merged[:, _PEAKS] = np.fmax.reduceat(rows[:, _PEAKS], starts)
+    merged[:, _FIRST_TIME] = rows[starts, _FIRST_TIME]
+    merged[:, _WINDOWS] = np.add.reduceat(rows[:, _WINDOWS], starts)
     return merged
 
 
-@lru_cache(maxsize=4_096)
-def _escape_rate(escapes: int, accepts: int) -> tuple[float | None, ...]:
-    return (escapes / accepts, *confidence_sequence(escapes, accepts)) if accepts else (None, None, None)
+def _gaps(rows: Rows) -> list[bool]:
+    """Whether the pool was idle before each row, for long enough to see."""
+    if not len(rows):
+        return []
+    silences_s = rows[1:, _FIRST_TIME] - rows[:-1, _TIME]
+    usual_s = np.nan_to_num(rows[1:, _WINDOW_S], nan=np.median(silences_s) if len(silences_s) else 0.0)
+    least_s = np.maximum(3.0 * usual_s, GAP_SHARE * (rows[-1, _TIME] - rows[0, _TIME]))
+    return [False, *(silences_s > least_s).tolist()]
+
+
+def _named(names: tuple[str, ...], rows: Rows) -> dict[str, list[float | None]]:
+    return {name: [None if v != v else v for v in rows[:, n].tolist()] for n, name in enumerate(names)}

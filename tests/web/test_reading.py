@@ -175,8 +175,8 @@ def test_a_long_series_is_read_in_steps_and_merged_within_its_bound(server):
     with patch.object(scanning, "BUDGET_S", 0), patch.object(series, "MOST_ROWS", 100):
         for part in (range(1, 700), range(700, 1001)):
             server.post([unit(f"u{n}", at=journals.stamp(journals.START_S + 60 * n)) for n in part])
-            assert not view.read(None, 50)["complete"]
-        answer = next(each for _ in range(9) if (each := view.read(None, 50))["complete"])
+            assert not view.read(series.Stretch(), 50)["complete"]
+        answer = next(each for _ in range(9) if (each := view.read(series.Stretch(), 50))["complete"])
     times = answer["columns"]["time_s"]
     assert (answer["windows"], times[-1]) == (1000, journals.START_S + 60_000)
     assert 10 < len(times) <= 50

@@ -1,4 +1,3 @@
-import os
 import re
 import threading
 from contextlib import closing
@@ -7,48 +6,22 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from tests.web import chromium
+from tests.web.page.browsing import card
 from tests.web.servers import FLEET, TOKENS, candidate, served, spawned, unit
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=30_000)
 
 MARKUP = '<img src=x onerror="document.title=1">'
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not chromium.find():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs Chromium on PATH")
-    with chromium.launched() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    """The test fails if the page throws, breaks its content policy, or asks anything of another machine."""
-    faults = []
-    with closing(browser.new_context(viewport={"width": 1440, "height": 900})) as context:
-        tab = context.new_page()
-        tab.on("pageerror", faults.append)
-        tab.on("console", lambda m: m.type == "error" and "Failed to load" not in m.text and faults.append(m.text))
-        tab.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or faults.append(r.url))
-        yield tab
-    assert faults == []
-
-
-def card(page, title):
-    return page.locator("article", has=page.get_by_role("heading", name=title))
-
-
 def test_during_a_demo_the_page_updates_explains_and_shows_markup_as_text(page):
     with spawned("demo", "--serve") as demo:
-        page.goto(demo.url)
-        debt = card(page, "Work in hand").locator("path.line").first
-        offset, drawn = page.inner_text("#offset"), debt.get_attribute("d")
+        page.goto(demo.link)
+        line = card(page, "Decided alone").locator("path.line").first
+        offset, drawn = page.inner_text("#offset"), line.get_attribute("d")
         newest = page.locator("#feed li").first.text_content()
         expect(page.locator("#offset")).not_to_have_text(offset)
-        expect(debt).not_to_have_attribute("d", drawn)
+        expect(line).not_to_have_attribute("d", drawn)
         expect(page.locator("#feed li").first).not_to_have_text(newest)
 
         page.select_option("#kind", "accept")
@@ -73,7 +46,7 @@ def test_during_a_demo_the_page_updates_explains_and_shows_markup_as_text(page):
 
 
 def test_a_new_pool_with_gaps_dead_letters_and_cohorts(page, server):
-    page.goto(server.url)
+    page.goto(server.link)
     expect(page.get_by_role("heading", name="No events yet")).to_be_visible()
     plans = [{"peer_id": f"p{n}", "planned_dimensions": {"method": f"m{n}"}} for n in range(4)]
     agenda = {"type": "Agenda", "agenda_id": "a", "generation": 1, "peer_contracts": plans}
@@ -81,15 +54,23 @@ def test_a_new_pool_with_gaps_dead_letters_and_cohorts(page, server):
     server.post([*FLEET[:2], unit(), candidate(), unit(value=2, meta=MARKUP)])
     server.post(agenda | {"diversity_dimensions": [{"name": "method"}]})
     server.post([finding | {"finding_id": f"f{n}", "peer_id": f"p{n}"} for n in range(4)])
-    expect(card(page, "Planned against realised").locator("tbody tr")).to_have_text(re.compile("0.25.*1.00.*collapsed"))
-    expect(card(page, "Where no independent verifier exists")).to_contain_text("1 of 3")
-    expect(card(page, "1 refused input").locator("pre")).to_contain_text("<img src=x")
     expect(page.get_by_label("Needs attention")).to_contain_text("Too few independent verifiers for 1 worker")
-    assert not re.search("NaN|undefined|null", page.inner_text("#overview"))
+    for view, title, text in (
+        ("Cohorts", "Planned against realised", re.compile("0.25.*1.00.*collapsed")),
+        ("Verifiers", "Where no independent verifier exists", "1 of 3"),
+        ("Refused", "1 dead letter", "<img src=x"),
+        ("Bill", "People", "no price"),
+        ("Workers", "Workers by class", "0 of 1"),
+        ("Load", "Deferred", "None"),
+        ("Overview", "Defects escaped", "None"),
+    ):
+        page.locator("#views").get_by_text(view).click()
+        expect(card(page, title)).to_contain_text(text)
+        assert not re.search("NaN|undefined|null", page.inner_text("#view"))
 
 
 def test_the_keyboard_alone_searches_explains_and_reads_a_chart(page, busy):
-    page.goto(busy.url)
+    page.goto(busy.link)
     expect(page.locator("#feed li").first).to_be_visible()
     page.keyboard.press("/")
     page.keyboard.type("u123")
@@ -101,6 +82,7 @@ def test_the_keyboard_alone_searches_explains_and_reads_a_chart(page, busy):
     expect(page.get_by_role("dialog")).to_contain_text("Work unit u123 arrived")
     page.keyboard.press("Escape")
 
+    page.locator("#views").get_by_text("Load").press("Enter")
     chart = card(page, "Work in hand")
     chart.locator("svg").focus()
     page.keyboard.press("Home")
@@ -109,7 +91,7 @@ def test_the_keyboard_alone_searches_explains_and_reads_a_chart(page, busy):
 
 
 def test_older_decisions_follow_on_without_gaps(page, busy):
-    page.goto(busy.url)
+    page.goto(busy.link)
     page.locator("#feed").get_by_role("button", name="Show older").click()
     expect(page.locator("#feed li").nth(99)).to_be_attached()
     offsets = [f"{output['offset']:,}" for output in busy.get("/v1/decisions", limit=100).json["decisions"]]
@@ -119,7 +101,7 @@ def test_older_decisions_follow_on_without_gaps(page, busy):
 def test_it_fits_a_phone_and_follows_the_theme(page, busy):
     page.set_viewport_size({"width": 360, "height": 740})
     page.emulate_media(color_scheme="dark")
-    page.goto(busy.url)
+    page.goto(busy.link)
     expect(page.locator("#feed li").first).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 22)")
@@ -145,7 +127,7 @@ def test_it_asks_for_a_token_that_may_read_evidence(page, locked):
 def test_it_says_when_the_server_is_gone(page, tmp_path):
     with served(tmp_path) as server:
         server.post([*FLEET, unit()])
-        page.goto(server.url)
+        page.goto(server.link)
         expect(page.locator("#pause")).to_have_text("Live")
     expect(page.locator("#trouble")).to_contain_text("may be out of date")
 

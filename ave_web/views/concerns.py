@@ -1,0 +1,90 @@
+"""What needs a person, worked out once from a pool's report for the page, the webhook and the metrics."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from ave_web.backend import Report
+from replay.report.figures import duration, plural
+from replay.report.lenience import lenient_spell
+
+RECENT_S = 24 * 3600.0
+"""For how long something that happened stays a concern."""
+LONG_WAIT_S = 3600.0
+
+
+class Concern(NamedTuple):
+    kind: str
+    severity: Literal["bad", "warn"]
+    text: str
+    view: str | None
+    """The page's view that has the details."""
+    mark: int = 0
+    """It rises when there is more of this than before, which is worth another alert."""
+
+
+def concerns(report: Report, now_s: float) -> list[Concern]:
+    """The worst first."""
+    found = [*_owed(report, now_s), *_quality(report, now_s), *_flow(report, now_s), *_verifiers(report, now_s)]
+    return sorted(found, key=lambda concern: concern.severity != "bad")
+
+
+def _is_recent(time_s: float | None, now_s: float) -> bool:
+    return time_s is None or now_s - time_s < RECENT_S
+
+
+def _owed(report: Report, now_s: float) -> Iterator[Concern]:
+    for kind, verb in (("escalations", "unresolved"), ("reviews", "owed"), ("audits", "owed")):
+        if (owed := report["owed"][kind])["count"]:
+            oldest = "" if owed["oldest_s"] is None else f", the oldest for {duration(now_s - owed['oldest_s'])}"
+            yield Concern(kind, "warn", f"{plural(owed['count'], kind[:-1])} {verb}{oldest}", "inbox", owed["asked"])
+    if report["calibration"] == "stale":
+        yield Concern("stale", "bad", "Audits are going unanswered, so AVE has stopped trusting its own", "inbox")
+
+
+def _quality(report: Report, now_s: float) -> Iterator[Concern]:
+    owed = report["owed"]
+    if owed["escaped"] and _is_recent(owed["last_escape_s"], now_s):
+        yield Concern("escapes", "bad", f"{plural(owed['escaped'], 'defect')} escaped so far", None, owed["escaped"])
+
+
+def _flow(report: Report, now_s: float) -> Iterator[Concern]:
+    accounts, deferred = report["accounts"], report["deferred"]
+    if (lost := accounts["lost"]) and _is_recent(accounts["last_lost_s"], now_s):
+        total, shed = sum(lost.values()), lost.get("shed", 0)
+        parts = " and ".join(
+            f"{count:,} {word}" for count, word in ((shed, "shed"), (total - shed, "expired")) if count
+        )
+        text = f"Work is being lost: {parts} so far, of {plural(report['counts'].get('units', total), 'unit')}"
+        yield Concern("lost", "bad" if shed else "warn", text, "load", total)
+    if deferred and not (report["running"] or report["open_candidates"]):
+        yield Concern("deferred", "bad", f"{plural(deferred, 'unit')} deferred, and nothing is running", "load", 1)
+    elif deferred > report["running"] + report["open_candidates"]:
+        yield Concern("deferred", "warn", f"{plural(deferred, 'unit')} deferred, more than are under way", "load")
+    if count := report["infeasible"]:
+        text = f"{plural(count, 'unit')} that no worker can take"
+        yield Concern("infeasible", "warn", text, "load", report["counts"].get("infeasible", 0))
+    if (capacity := report["policy"]["review_capacity"]) is not None and report["verification_debt"] > capacity:
+        yield Concern("debt", "warn", "Verification debt is above one window's capacity", "load")
+    if count := report["counts"].get("dead_letters"):
+        yield Concern("dead_letters", "warn", plural(count, "dead letter"), "refused", count)
+    if count := report["held"]:
+        yield Concern("held", "warn", f"{plural(count, 'event')} held for something that has not arrived", "refused")
+
+
+def _verifiers(report: Report, now_s: float) -> Iterator[Concern]:
+    verifiers = report["verifiers"]
+    spells = {name: lenient_spell(rows) for name, rows in report["accounts"]["stretches"].items()}
+    lenient = [name for name, spell in spells.items() if spell and _is_recent(spell["to_s"], now_s)]
+    if names := [name for name, row in verifiers.items() if row["quarantined"]]:
+        yield Concern("quarantine", "bad", f"In quarantine: {_some(names)}", "verifiers", len(names))
+    if lenient:
+        yield Concern("lenient", "bad", f"Went lenient: {_some(lenient)}", "verifiers", len(lenient))
+    if names := [name for name, row in verifiers.items() if row["drifted"] and name not in lenient]:
+        yield Concern("changed", "warn", f"Behaviour has changed: {_some(names)}", "verifiers", len(names))
+    if uncovered := len({gap["worker_id"] for gap in report["independence_gaps"]}):
+        text = f"Too few independent verifiers for {plural(uncovered, 'worker')}"
+        yield Concern("independence", "warn", text, "verifiers", uncovered)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -1,0 +1,1 @@
+from tests.web.page.browsing import browser, host, page, team  # noqa: F401
