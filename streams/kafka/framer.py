@@ -1,5 +1,6 @@
 """Sorts a batch of input messages into each pool's frames, and refuses what is past a limit."""
 
+import math
 import time
 from bisect import bisect_left
 from collections import defaultdict
@@ -22,6 +23,7 @@ FRAME_BYTES = 256 * 1024
 _COLUMN_BYTES = 64
 """The most that an input takes in a frame beside its text, its refusal and its topic's name."""
 _SPARE_BYTES = 64 * 1024
+_RECOUNT_S = 1.0
 
 Row = tuple[int, int, int, bytes]
 """An `Item` whose value is decoded."""
@@ -30,12 +32,21 @@ Refusals = dict[tuple[int, int], str]
 
 
 class Framer:
-    """`wait_for_registry` is called with each outage, and returns to have the input tried again, or raises."""
+    """`wait_for_registry` is called with each outage, and returns to have the input tried again, or raises.
+
+    `empty_pools` names the pools that hold nothing, which do not count against the limit.
+    """
 
     def __init__(
-        self, decoder: Decoder, live: bool, message_bytes: int, wait_for_registry: Callable[[Exception], None]
+        self,
+        decoder: Decoder,
+        live: bool,
+        message_bytes: int,
+        wait_for_registry: Callable[[Exception], None],
+        empty_pools: Callable[[], Iterable[str]] = tuple,
     ) -> None:
         self._decoder, self._live, self._wait_for_registry = decoder, live, wait_for_registry
+        self._empty_pools, self._recounted_at = empty_pools, -math.inf
         self._event_bytes = message_bytes - FRAME_BYTES - _SPARE_BYTES
         self._pools = {RESERVED_POOL}
 
@@ -87,7 +98,7 @@ class Framer:
         )
 
     def _within_limits(self, pool: str, text: bytes, refusal: str | None) -> Decoded:
-        if pool not in self._pools and len(self._pools) > limits.POOLS:
+        if pool not in self._pools and not self._has_room():
             pool, refusal = RESERVED_POOL, f"pool: {pool!r} would pass the limit of {limits.POOLS} pools"
         if len(text) > self._event_bytes:
             text = text[: RAW_BYTES + 1]
@@ -96,6 +107,12 @@ class Framer:
             )
         self._pools.add(pool)
         return Decoded(pool, text, refusal)
+
+    def _has_room(self) -> bool:
+        if len(self._pools) > limits.POOLS and time.monotonic() - self._recounted_at > _RECOUNT_S:
+            self._pools -= set(self._empty_pools()) - {RESERVED_POOL}
+            self._recounted_at = time.monotonic()
+        return len(self._pools) <= limits.POOLS
 
     def _decoded(self, value: bytes | None) -> Decoded:
         """An outage holds every input back, since none may overtake this one."""

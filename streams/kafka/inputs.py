@@ -33,7 +33,6 @@ RELEASE_BYTES = 2 * 1024 * 1024
 """About the most in one batch, and so the most that a change of sequencer repeats when writes are slow."""
 _IDLE_LOOK_S = 1.0
 _WAITING_LOOK_S = 0.1
-_BLOCKED_WARNING_S = 10.0
 
 
 class TopicsChanged(Exception):
@@ -201,7 +200,7 @@ class Inputs:
                 continue
             if lane.end == lane.read_to + 1:
                 lane.end = lane.read_to
-            elif self._looked_at - self._blocked[lane.number][1] > _BLOCKED_WARNING_S:
+            elif self._looked_at - self._blocked[lane.number][1] > self._settings.timeout_s:
                 self._blocked[lane.number] = (lane.read_to, self._looked_at)
                 where = f"{lane.topic}[{lane.partition}] at offset {lane.read_to}"
                 log.warning("a producer has left a transaction open on %s; later inputs wait until it ends", where)

@@ -104,7 +104,7 @@ class Partition:
         if self.aside is not None and frame.pool == self.aside.fold.name:
             self.aside.first_skipped = self.aside.first_skipped or position
         elif position > (fold := self.folds.get(frame.pool) or Fold(frame.pool)).position:
-            if not (set_aside and max(map(len, frame.texts), default=0) > 16 * 1024):
+            if not (set_aside and frame.heavy):
                 self._take(fold, fold.apply(frame, self.history.of(frame.pool), position, models=False))
             elif self.aside is None:
                 self._set_aside(fold, frame, position)
@@ -159,6 +159,8 @@ class Partition:
 
     def _due(self, changed: list[Fold]) -> bool:
         """A small, busy pool must not force a large, quiet one to be saved at its own pace."""
+        if any(fold.use_changed for fold in changed):
+            return True  # The sequencer counts pools against their limit by their manifests.
         if self._unsaved_frames < TAIL_FRAMES and not any(fold.checkpoint_due for fold in changed):
             return False
         cost = sum(self._saved_bytes.get(fold.name, 0) for fold in changed)

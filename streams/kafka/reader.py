@@ -42,6 +42,14 @@ class KafkaReader:
                 names |= index.pools
         return sorted(names)
 
+    def empty_pools(self) -> Iterator[str]:
+        """Those whose latest manifest says that they hold nothing."""
+        for index in map(self.index, range(self.log.partitions)):
+            with index.lock:
+                index.refresh(tail=False)
+                latest = [manifest for pool in list(index.latest) for manifest in index.recent(pool)[-1:]]
+            yield from (manifest.pool for manifest in latest if not manifest.in_use)
+
     def manifests(self, pool: str) -> Sequence[Manifest]:
         index = self._index_of(pool)
         with index.lock:

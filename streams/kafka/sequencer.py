@@ -85,7 +85,8 @@ class Sequencer:
         """Input messages that are not yet in the journal."""
         self._source, self._settings = source, source.settings
         decoder = Decoder(self._settings.registry_config(), self._settings.schema_dirs)
-        self._framer = Framer(decoder, live, message_bytes, self._wait_for_registry)
+        self._reader = KafkaReader(source)
+        self._framer = Framer(decoder, live, message_bytes, self._wait_for_registry, self._reader.empty_pools)
         self._stopping = threading.Event()
         self._stopped_at = math.inf
 
@@ -125,7 +126,7 @@ class Sequencer:
         return self.leading and time.monotonic() < self._stopped_at + FINISH_S
 
     def _lead(self) -> None:
-        self._framer.know(KafkaReader(self._source).pools())
+        self._framer.know(self._reader.pools())
         with (
             closing(Inputs(self._settings)) as inputs,
             closing(JournalWriter(self._source, self._may_finish)) as writer,

@@ -4,16 +4,23 @@ import time
 from contextlib import contextmanager
 
 import pytest
+from confluent_kafka.schema_registry import SchemaRegistryClient, header_schema_id_serializer
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
 
 from ave_core import limits
 from ave_core.events.base import RESERVED_POOL
 from streams.codecs import Decoder, RegistryUnavailable
+from streams.codecs.schemas import avro_schema
 from streams.journal import Frame
 from streams.kafka import connections, inputs, topics
+from streams.kafka.log import Log
 from streams.kafka.sequencer import Sequencer
 from tests.kafka import stepping
 from tests.kafka.helpers import produce, unit
 from tests.kafka.workers import wait_for
+from tests.streams.codecs.records import confluent
+from tests.streams.codecs.registry_server import running_registry
 
 pytestmark = pytest.mark.kafka
 
@@ -85,6 +92,37 @@ def test_input_past_a_limit_is_refused_and_the_rest_goes_on(source, monkeypatch)
     assert [pool for pool, refusal in rows if refusal is None] in (["a", "b"], ["b", "a"])
     refusals = {pool: refusal for pool, refusal in rows if refusal}
     assert "max.message.bytes" in refusals["a"] and "limit of 2 pools" in refusals[RESERVED_POOL]
+
+
+def test_an_empty_pool_gives_up_its_place_at_the_limit(source, monkeypatch, tmp_path):
+    monkeypatch.setattr(limits, "POOLS", 2)
+    produce(source.settings, "control", {"type": "Tick", "pool": "empty"}, unit("u", pool="busy"))
+    with sequencing(source):
+        journaled(source, 2)
+        with stepping.taken_over(source, tmp_path) as partition:
+            stepping.fold(source, partition)
+        produce(source.settings, "control", unit("u", pool="third"))
+        journaled(source, 3)
+        with stepping.taken_over(source, tmp_path) as partition:
+            stepping.fold(source, partition)
+        produce(source.settings, "control", unit("u", pool="fourth"))
+        assert [row[0] for row in journaled(source, 4)[2:]] == ["third", RESERVED_POOL]
+
+
+def test_a_schema_id_in_a_header_is_read(source):
+    with running_registry() as registry:
+        client, place = SchemaRegistryClient(registry.config), SerializationContext("t", MessageField.VALUE, [])
+        options = {"schema.id.serializer": header_schema_id_serializer, "subject.name.strategy.type": "TOPIC"}
+        fields = {"work_unit_id": "u", "task_class": "code"}
+        body = AvroSerializer(client, json.dumps(avro_schema("WorkUnit")), conf=options)(fields, place)
+        produce(source.settings, "work-units", body, unit("plain"), headers=place.headers)
+        produce(source.settings, "work-units", body, headers={"__value_schema_id": confluent(1, b"")})
+        produce(source.settings, "work-units", body, headers={"__value_schema_id": b"\x01" + bytes(16)})
+        with sequencing(Log(source.settings.model_copy(update={"registry_url": registry.config["url"]}))):
+            rows = journaled(source, 4)
+    expected = [{"type": "WorkUnit", **fields}, unit("plain"), {"type": "WorkUnit", **fields}]
+    assert [json.loads(text) for _, text, _, refusal in rows if refusal is None] == expected
+    assert ["does not know schema id" in refusal for *_, refusal in rows if refusal] == [True]
 
 
 def test_a_registry_outage_delays_an_input_and_refuses_nothing(source, monkeypatch):
