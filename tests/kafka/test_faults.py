@@ -30,6 +30,6 @@ def test_nothing_is_lost_duplicated_or_changed(broker, kafka_settings, tmp_path)
         [second],
     ]
     settings = kafka_settings.model_copy(update={"timeout_s": 10})
-    summary = run(broker, settings, tmp_path, rounds, pools=8, events=20_000, seed=SEED)
+    summary = run({1: broker}, settings, tmp_path, rounds, pools=8, events=20_000, seed=SEED)
     assert not any(summary["wrong"].values()), summary
     assert summary["outputs"] > 10_000

@@ -5,16 +5,18 @@ import resource
 import shutil
 import signal
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 
 from confluent_kafka import TopicPartition
 
 from streams.kafka import connections, topics
 from streams.kafka.reader import KafkaReader
+from tests.kafka import neighbours
 from tests.kafka.faults.launcher import PUBLISHER_STEPS, SEQUENCER_STEPS
 
 LEASE_S = 5
+QUOTA_BYTES_PER_S = 256 * 1024
 
 
 def _a_worker(cluster, rng):
@@ -42,8 +44,37 @@ def freeze_past_takeover(cluster, rng):
 
 
 def restart_broker(cluster, rng):
-    cluster.broker.stop(kill=rng.random() < 0.5)
-    cluster.broker.start()
+    broker = rng.choice(list(cluster.nodes.values()))
+    broker.stop(kill=rng.random() < 0.5)
+    broker.start()
+    cluster.wait_until_in_sync()
+
+
+def kill_leader(cluster, rng):
+    """Every pool must decide while the broker that led one of AVE's partitions is dead."""
+    topic = cluster.settings.topic(rng.choice([topics.CONTROL, "candidates", *topics.KEPT, "recommendations"]))
+    partitions = cluster.admin.list_topics(topic, 60).topics[topic].partitions
+    leader = cluster.nodes[partitions[rng.randrange(len(partitions))].leader]
+    leader.stop(kill=True)
+    cluster.ask_every_pool()()
+    leader.start()
+    cluster.wait_until_in_sync()
+
+
+def _publish_large_units(cluster, rng, count, size_bytes, **fields):
+    pool, tag = rng.choice(cluster.pools), next(cluster.names)
+    for n in range(count):
+        padding = base64.b64encode(rng.randbytes(size_bytes)).decode()
+        unit = {"work_unit_id": f"large-{tag}-{n}", "task_class": "large", "required_capabilities": ["none"]}
+        cluster.feed.publish(type="WorkUnit", pool=pool, meta=padding, **unit, **fields)
+    return pool
+
+
+def impose_quota(cluster, rng):
+    """A burst of work takes the workers well past the quota, and every pool must still decide under it."""
+    with neighbours.quota(cluster.settings, QUOTA_BYTES_PER_S):
+        _publish_large_units(cluster, rng, 250, 3_750, deadline_s=1)
+        cluster.ask_every_pool()()
 
 
 def _a_dead_worker(cluster, rng):
@@ -97,11 +128,7 @@ def recreate_input_topic(cluster, rng):
 
 def large_checkpoint(cluster, rng):
     """The workers are killed once a checkpoint is larger than a message, and must start from it."""
-    pool, tag = rng.choice(cluster.pools), next(cluster.names)
-    for n in range(120):
-        padding = base64.b64encode(rng.randbytes(11_000)).decode()
-        fields = {"work_unit_id": f"large-{tag}-{n}", "task_class": "large", "required_capabilities": ["none"]}
-        cluster.feed.publish(type="WorkUnit", pool=pool, meta=padding, deadline_s=30, **fields)
+    pool = _publish_large_units(cluster, rng, 120, 11_000, deadline_s=30)
     cluster.ask_every_pool()()
     assert cluster.workers[0].stop() == 0
     with closing(KafkaReader(cluster.settings)) as reader:
@@ -110,7 +137,23 @@ def large_checkpoint(cluster, rng):
 
 
 def long_backlog(cluster, rng):
-    """A candidate that was sent in time waits out its lease behind a stopped cluster, and must still count."""
+    @contextmanager
+    def stopped():
+        for worker in cluster.workers:
+            worker.kill()
+        yield
+        cluster.revive()
+
+    _answer_in_time(cluster, rng, stopped())
+
+
+def leave_transaction_open(cluster, rng):
+    hidden = [b'{"type": "AttemptEnded"}'] * rng.choice([1, 3])
+    _answer_in_time(cluster, rng, neighbours.open_transaction(cluster.settings, "candidates", *hidden))
+
+
+def _answer_in_time(cluster, rng, obstacle):
+    """A candidate that was sent in time waits out its lease behind the obstacle, and must still count."""
     pool, name, feed, watched = rng.choice(cluster.pools), next(cluster.names), cluster.feed, cluster.witness.watched
     feed.publish(type="Worker", pool=pool, worker_id="prompt", family="prompt", capabilities=["p"], timeout_s=LEASE_S)
     feed.flush()
@@ -118,13 +161,11 @@ def long_backlog(cluster, rng):
     unit = {"pool": pool, "work_unit_id": name}
     feed.publish(type="WorkUnit", task_class="backlog", required_capabilities=["p"], max_attempts=2, **unit)
     cluster.wait_for(lambda: name in watched, "the unit to be routed")
-    for worker in cluster.workers:
-        worker.kill()
-    feed.publish(type="Candidate", candidate_id=name, worker_id="prompt", **unit)
-    feed.flush()
-    in_time = time.monotonic() - began < LEASE_S
-    time.sleep(LEASE_S + 1)
-    cluster.revive()
+    with obstacle:
+        feed.publish(type="Candidate", candidate_id=name, worker_id="prompt", **unit)
+        feed.flush()
+        in_time = time.monotonic() - began < LEASE_S
+        time.sleep(LEASE_S + 1)
     plan = cluster.wait_for(lambda: next((s for s in watched[name] if s.type == "VerificationPlan"), None), "its plan")
     cluster.ask_every_pool()()
     before = [seen.status for seen in watched[name] if seen.type == "RouteDecision" and seen.offset <= plan.offset]
@@ -139,6 +180,10 @@ OTHERS = {
     "worker leaves and joins": leave_and_join,
     "frozen worker wakes after takeover": freeze_past_takeover,
     "input topic created again": recreate_input_topic,
+    "quota": impose_quota,
+    "neighbour's open transaction": leave_transaction_open,
 }
 SLOW = {"broker restart": restart_broker, "large checkpoint": large_checkpoint, "long backlog": long_backlog}
-FAULTS = DEATHS | SUDDEN | OTHERS | SLOW
+REPLICATED = {"leader killed": kill_leader}
+"""These need three brokers."""
+FAULTS = DEATHS | SUDDEN | OTHERS | SLOW | REPLICATED

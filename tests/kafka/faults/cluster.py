@@ -1,14 +1,17 @@
 """Two supervised workers under traffic, and the audit of everything that they did."""
 
 import itertools
+import math
 import signal
 import sys
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 
 import msgspec
+from confluent_kafka import KafkaException
 
+from streams.journal.frames import tick
 from streams.kafka import connections, topics
 from streams.kafka.reader import KafkaReader
 from tests.kafka.faults.forked import ForkedWorker
@@ -20,8 +23,9 @@ PATIENCE_S = 240
 
 
 class Cluster:
-    def __init__(self, broker, settings, folder, pools, events, per_s, seed):
-        self.broker, self.settings = broker, settings
+    def __init__(self, nodes, settings, folder, pools, events, per_s, seed):
+        """`nodes` are the brokers, by their ids."""
+        self.nodes, self.settings = nodes, settings
         self.admin = connections.connect(settings)
         topics.ensure(self.admin, settings)
         self.traps = folder / "traps"
@@ -62,6 +66,16 @@ class Cluster:
 
         return wait_for(checked, what, PATIENCE_S)
 
+    def wait_until_in_sync(self):
+        """The next broker may be lost only once the last has caught up."""
+
+        def in_sync():
+            with suppress(KafkaException):
+                listed = self.admin.list_topics(timeout=10).topics.values()
+                return all(len(p.isrs) == len(p.replicas) for topic in listed for p in topic.partitions.values())
+
+        self.wait_for(in_sync, "every replica to be in sync")
+
     def spring(self, step, how=signal.SIGKILL):
         """Returns the worker that reached the step, once it has died or frozen there."""
         (self.traps / "new").write_text(how.name)
@@ -95,16 +109,20 @@ class Cluster:
         time.sleep(0.05)
         self.ask_every_pool()()
         assert [worker.stop() for worker in self.workers] == [0, 0]
-        journaled, recorded = Counter(), {}
+        journaled, recorded, overtaken = Counter(), {}, 0
         decode = msgspec.json.Decoder(Seen).decode
         with closing(KafkaReader(self.settings)) as reader:
             for pool in reader.pools():
-                applied, cursors = 0, {}
+                applied, cursors, clock_s = 0, {}, 0.0
                 for frame, record in reader.entries(pool):
-                    texts = list(_first_deliveries(frame, cursors))
+                    texts = []
+                    for text, now_s in _first_deliveries(frame, cursors):
+                        texts.append(text)
+                        overtaken += clock_s > self.feed.acknowledged_s.get(hash(text), math.inf)
+                        clock_s = max(clock_s, now_s)
                     applied += len(texts)
                     assert record.end == applied, f"{pool}: {applied} inputs took {record.end} offsets"
-                    journaled.update(hash(text) for text in texts if not text.startswith(b'{"type": "Tick"'))
+                    journaled.update(hash(text) for text in texts if text != tick(pool))
                     recorded.update((decode(text).id, hash(text)) for text in record.outputs)
         seen = self.witness.outputs
         wait_for(lambda: len(seen) >= len(recorded), "the consumer to see every recorded output")
@@ -114,6 +132,8 @@ class Cluster:
         wrong = {
             "inputs lost": (self.feed.published - journaled).total(),
             "inputs applied twice": (journaled - self.feed.published).total(),
+            # Only such an input can have been wrongly expired.
+            "inputs that the clock passed": overtaken,
             "decisions lost": len(recorded.keys() - seen.keys()),
             "decisions duplicated": len(self.witness.duplicates),
             "decisions changed": sum(recorded.get(name) != digest for name, digest in seen.items()),
@@ -123,8 +143,9 @@ class Cluster:
 
 
 def _first_deliveries(frame, cursors):
-    for text, which, position in zip(frame.texts, frame.stream_indexes, frame.positions, strict=True):
+    columns = (frame.texts, frame.watermarks_s, frame.stream_indexes, frame.positions)
+    for text, now_s, which, position in zip(*columns, strict=True):
         stream = frame.streams[which].id
         if position > cursors.get(stream, -1):
             cursors[stream] = position
-            yield text
+            yield text, now_s

@@ -1,4 +1,4 @@
-"""Seeded faults against two workers on a real broker.
+"""Seeded faults against two workers on three real brokers, or on one.
 
 python -m tests.kafka.faults.run --faults 200 --events 1000000 --pools 8 --seed 1
 """
@@ -14,20 +14,21 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from scripts.kafka_broker import Broker
+from scripts.kafka_broker import Broker, Brokers
 from streams.settings import Settings
-from tests.kafka.faults.catalog import DEATHS, FAULTS, OTHERS, SLOW
+from tests.kafka.faults.catalog import DEATHS, FAULTS, OTHERS, REPLICATED, SLOW
 from tests.kafka.faults.cluster import Cluster
 
 ROUND_S = 11
 RECREATE = "input topic created again"
 
 
-def schedule(rng, count):
+def schedule(rng, count, replicated=True):
     """Rounds of faults, in which every kind comes up. Most deaths cost the store too, and most the survivor."""
     rounds = []
     for lap in itertools.count():
         names = [*DEATHS, *OTHERS, *(SLOW if lap % 2 == 0 else ())]
+        names += [*REPLICATED, *REPLICATED] if replicated else []
         names.remove(RECREATE)
         rng.shuffle(names)
         for name in names:
@@ -62,10 +63,10 @@ def inflict(cluster, rounds, rng):
     return resumed
 
 
-def run(broker, settings, folder, rounds, *, pools, events, seed):
+def run(nodes, settings, folder, rounds, *, pools, events, seed):
     per_s = events / (len(rounds) * ROUND_S) * 1.5
     began = time.monotonic()
-    with Cluster(broker, settings, folder, pools, events, per_s, seed) as cluster:
+    with Cluster(nodes, settings, folder, pools, events, per_s, seed) as cluster:
         resumed = inflict(cluster, rounds, random.Random(seed))
         wrong, totals = cluster.audit()
     kinds = Counter(name for names in rounds for name in names)
@@ -83,13 +84,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {"faults": 200, "events": 1_000_000, "pools": 8, "partitions": 4, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--brokers", type=int, choices=(1, 3), default=3)
     parser.add_argument("--only", nargs="+", choices=FAULTS, metavar="FAULT", help="just these, in this order")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder in which to leave the logs and data")
     args = parser.parse_args()
-    rounds = [[name] for name in args.only] if args.only else schedule(random.Random(args.seed), args.faults)
-    with tempfile.TemporaryDirectory() as scratch, Broker((folder := args.keep or Path(scratch)) / "kafka") as broker:
-        settings = Settings(brokers=broker.address, partitions=args.partitions)
-        summary = run(broker, settings, folder, rounds, pools=args.pools, events=args.events, seed=args.seed)
+    replicated = args.brokers > 1
+    rounds = [[name] for name in args.only or ()] or schedule(random.Random(args.seed), args.faults, replicated)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = args.keep or Path(scratch)
+        with (Brokers if replicated else Broker)(folder / "kafka") as kafka:
+            settings = Settings(brokers=kafka.address, partitions=args.partitions)
+            nodes = kafka.nodes if replicated else {1: kafka}
+            summary = run(nodes, settings, folder, rounds, pools=args.pools, events=args.events, seed=args.seed)
     print(json.dumps(summary, indent=2))
     return int(any(summary["wrong"].values()))
 

@@ -31,6 +31,8 @@ class Feed(threading.Thread):
         super().__init__(daemon=True)
         self.settings, self.pools, self.per_s = settings, pools, per_s
         self.published = Counter()
+        self.acknowledged_s = {}
+        """When Kafka had each input at the latest, by its hash."""
         self.count = 0
         self.allowed = self.total = events
         self.lock = threading.RLock()
@@ -40,10 +42,13 @@ class Feed(threading.Thread):
         self.connect()
 
     def connect(self):
-        options = {"message.timeout.ms": 0, "delivery.report.only.error": True, "linger.ms": 5}
-        self._producer = connections.producer(
-            self.settings, options | {"on_delivery": lambda error, _: self._failures.append(error)}
-        )
+        options = {"message.timeout.ms": 0, "linger.ms": 5, "client.id": "feed", "on_delivery": self._delivered}
+        self._producer = connections.producer(self.settings, options)
+
+    def _delivered(self, error, message):
+        if error is not None:
+            self._failures.append(error)
+        self.acknowledged_s[hash(message.value())] = time.time()
 
     def publish(self, **event):
         self._send(event["type"], json.dumps(event).encode())
@@ -61,6 +66,7 @@ class Feed(threading.Thread):
     def run(self):
         """Past what is allowed so far it only trickles, so that every step of the commit order is still reached."""
         while not self._done.wait(0.1):
+            self._producer.poll(0)
             for _ in range(max(1, int(self.per_s / 10 / len(self.pools))) if self.count < self.allowed else 1):
                 text = next(self._log).replace(b'"timeout_s":300', b'"timeout_s":20')
                 kind = json.loads(text)["type"]
