@@ -38,6 +38,8 @@ def secured_broker(folder):
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS;User:token-holder",
         "create.topic.policy.class.name": "ManagedPolicy",
+        # By default a client may start with a burst of ten seconds' quota.
+        "quota.window.num": "2",
     }
     return Broker(folder, secure_port=free_port(), properties=properties)
 

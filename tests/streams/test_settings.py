@@ -5,6 +5,8 @@ import pytest
 from ave_core.errors import AveError
 from streams.settings import load
 
+OIDC = {"oauth_token_url": "https://login.invalid/token", "oauth_client_id": "u", "oauth_client_secret": "hunter2"}
+
 
 def test_flags_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch):
     (tmp_path / "ca.pem").write_text("")
@@ -36,6 +38,14 @@ def test_a_password_implies_tls_and_is_never_shown():
         ({"sasl_username": "u", "sasl_password": 83}, "sasl_password: should be a valid string"),
         ({"tls_ca": "absent.pem"}, "tls_ca"),
         ({"registry_url": "https://u:hunter2@registry.invalid"}, "registry_username"),
+        ({"sasl_mechanism": "oauthbearer", "security_protocol": "sasl_ssl"}, "needs oauth_token_url"),
+        ({"sasl_mechanism": "aws_msk_iam"}, "needs aws_region"),
+        (OIDC | {"oauth_client_secret": None}, "AVE_KAFKA_OAUTH_CLIENT_SECRET"),
+        (OIDC | {"oauth_token_url": "http://login.invalid/token"}, "should be an https URL"),
+        (OIDC | {"oauth_token_url": "https://u:hunter2@login.invalid"}, "oauth_client_id"),
+        (OIDC | {"sasl_username": "u"}, "OAUTHBEARER would ignore sasl_username"),
+        (OIDC | {"sasl_mechanism": "PLAIN"}, "PLAIN would ignore oauth_token_url"),
+        (OIDC | {"oauth_extensions": "cluster"}, "should be name=value"),
     ],
 )
 def test_a_bad_setting_is_named_and_no_secret_is(given, cause):

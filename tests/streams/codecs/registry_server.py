@@ -2,9 +2,19 @@
 
 import json
 import threading
+import uuid
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlparse
+
+import avro.schema
+from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibilityType
+
+
+def can_read(reader, writer):
+    """Apache Avro's own check of two schemas' texts, which a registry's default, BACKWARD, applies to a new version."""
+    result = ReaderWriterCompatibilityChecker().get_compatibility(avro.schema.parse(reader), avro.schema.parse(writer))
+    return result.compatibility is SchemaCompatibilityType.compatible
 
 
 class Registry(ThreadingHTTPServer):
@@ -30,7 +40,13 @@ class Registry(ThreadingHTTPServer):
             case ["schemas", "ids", number] if 0 < int(number) <= len(self.schemas):
                 return 200, self.schemas[int(number) - 1]
             case ["subjects", subject, "versions"] if body:
-                return 200, {"id": self.add(body["schema"], subject), "schema": body["schema"]}
+                held = [self.schemas[number - 1]["schema"] for number in self.subjects.get(subject, ())]
+                if held and not can_read(body["schema"], held[-1]):
+                    return 409, {"error_code": 409, "message": "incompatible with an earlier schema"}
+                schema_id = self.add(body["schema"], subject)
+                return 200, {"id": schema_id, "guid": str(uuid.UUID(int=schema_id)), "schema": body["schema"]}
+            case ["schemas", "guids", guid] if 0 < uuid.UUID(guid).int <= len(self.schemas):
+                return 200, {"guid": guid, **self.schemas[uuid.UUID(guid).int - 1]}
             case ["subjects", subject, "versions", version] if subject in self.subjects:
                 schema_id = self.subjects[subject][int(version) - 1]
                 return 200, {
