@@ -124,7 +124,7 @@ def worker_services(args: argparse.Namespace) -> "list[Service]":
     async def service(worker: "Worker") -> AsyncIterator[str]:
         from ave_web.kafka import KafkaBackend
 
-        async with serving(KafkaBackend(worker), where, args, lambda _: None) as url:
+        async with serving(KafkaBackend(worker), where, args, worker.members.find) as url:
             yield url
 
     return [service]

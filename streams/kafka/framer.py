@@ -16,6 +16,7 @@ from streams.codecs.decoder import plain_pool
 from streams.journal import Frame
 from streams.journal.frames import encodable
 from streams.kafka.inputs import Item, Lane
+from streams.kafka.members import NOBODY, Roster
 
 FRAME_INPUTS = 1_000
 FRAME_BYTES = 256 * 1024
@@ -54,9 +55,9 @@ class Framer:
         """Counts pools that are already in the journal against the limit."""
         self._pools.update(pools)
 
-    def frames(self, batch: list[Item], lanes: list[Lane]) -> Iterator[Frame]:
+    def frames(self, batch: list[Item], lanes: list[Lane], roster: Roster = NOBODY) -> Iterator[Frame]:
         received_s, beside = time.time(), _COLUMN_BYTES + max((len(lane.topic) for lane in lanes), default=0)
-        by_pool, refusals = self._sorted(batch)
+        by_pool, refusals = self._sorted(batch, lanes, roster)
         for pool, rows in by_pool.items():
             sizes = [len(row[3]) + beside for row in rows]
             if refusals:
@@ -68,12 +69,14 @@ class Framer:
                 yield self._frame(pool, received_s, rows[start:stop], lanes, refusals)
                 start = stop
 
-    def _sorted(self, batch: list[Item]) -> tuple[dict[str, list[Row]], Refusals]:
+    def _sorted(self, batch: list[Item], lanes: list[Lane], roster: Roster) -> tuple[dict[str, list[Row]], Refusals]:
         by_pool: dict[Any, list[Any]] = defaultdict(list)
         refusals, known = {}, self._pools
         for item in batch:
-            if (pool := item[3] and plain_pool(item[3])) not in known:
-                pool, text, refusal = self._within_limits(*self._decoded(item[3]))
+            own = lanes[item[1]].own
+            if own or (pool := item[3] and plain_pool(item[3])) not in known:
+                decoded = self._decoded(item[3])
+                pool, text, refusal = self._within_limits(*(roster.admit(own, decoded, known) if own else decoded))
                 item = (*item[:3], text)
                 if refusal is not None:
                     refusals[item[1:3]] = refusal

@@ -19,6 +19,7 @@ from ave_core.errors import AveError
 from streams.codecs import framing
 from streams.journal import Stream
 from streams.kafka import connections, topics
+from streams.kafka.members import Members
 from streams.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,8 @@ class Lane:
     topic_id: str
     partition: int
     stream: Stream
+    own: str | None = None
+    """If it is a member's own topic, its name without the prefix."""
     held: list[Item] = field(default_factory=list)
     held_bytes: int = 0
     read_to: int = 0
@@ -65,16 +68,16 @@ class Lane:
 class Inputs:
     """Starts at the group's committed offsets. After an exception make a new one, which sees the cluster afresh."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._admin = settings, connections.connect(settings)
-        self._found = topics.find(self._admin, settings, topics.INPUTS)
+    def __init__(self, settings: Settings, members: Members) -> None:
+        self._settings, self._admin, self._members = settings, connections.connect(settings), members
+        channels = members.roster.channels
+        self._found = topics.find(self._admin, settings, channels)
         self.lanes: list[Lane] = []
-        for name, (topic_id, partitions, _) in sorted(
-            self._found.items(), key=lambda item: topics.INPUTS.index(item[0])
-        ):
-            for partition in range(partitions):
-                stream = Stream(f"{topic_id}/{partition}", name)
-                self.lanes.append(Lane(len(self.lanes), settings.topic(name), topic_id, partition, stream))
+        for name in filter(self._found.__contains__, channels):
+            topic_id, own = self._found[name].id, None if name in topics.INPUTS else name
+            for partition in range(self._found[name].partitions):
+                stream = Stream(f"{topic_id}/{partition}", channels[name])
+                self.lanes.append(Lane(len(self.lanes), settings.topic(name), topic_id, partition, stream, own))
         self._by_place: dict[Any, Lane] = {(lane.topic, lane.partition): lane for lane in self.lanes}
         options = {"enable.partition.eof": True, "fetch.wait.max.ms": 100, "queued.min.messages": 4 * TAKE_MESSAGES}
         self._consumer = connections.consumer(settings, settings.topic("sequencer"), options)
@@ -173,7 +176,7 @@ class Inputs:
         """Asked after a read, the topic ids prove where it came from and the ends cover all that is older."""
         timeout_s = self._settings.timeout_s
         ends = connections.ask_ends(self._admin, map(_place, self.lanes), timeout_s, committed=False)
-        if topics.find(self._admin, self._settings, topics.INPUTS) != self._found:
+        if topics.find(self._admin, self._settings, self._members.roster.channels) != self._found:
             raise TopicsChanged
         for place, answer in ends.items():
             self._by_place[place.topic, place.partition].end = answer.result().offset

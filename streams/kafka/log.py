@@ -11,6 +11,7 @@ from ave_core.errors import AveError
 from streams.journal import Damaged
 from streams.kafka import connections, topics
 from streams.kafka.connections import Unavailable
+from streams.kafka.members import Members
 from streams.settings import Settings
 
 PARTITIONS_HEADER = "ave-partitions"
@@ -36,6 +37,11 @@ class Log:
         if missing := [settings.topic(name) for name in topics.KEPT if name not in self.found]:
             raise AveError(f"Kafka at {settings.brokers} holds no journal: {', '.join(missing)} not found")
         self._idle: list[Consumer] = []
+
+    @cached_property
+    def members(self) -> Members:
+        """For a worker, which also keeps them current."""
+        return Members(self.settings)
 
     @cached_property
     def partitions(self) -> int:

@@ -51,7 +51,7 @@ class Publisher:
         self._saved_to = 0
         self._latest_manifests: dict[str, int] = {}
         self._chunk_starts: dict[str, int] = {}
-        self._settings, self._encoder = source.settings, encoder
+        self._settings, self._encoder, self._members = source.settings, encoder, source.members
         self._limits = safeguards.message_limits(source, topics.OUTPUTS)
         self._topics = {name: self._settings.topic(name) for name in topics.OUTPUTS}
         self._failure: str | None = None
@@ -121,6 +121,7 @@ class Publisher:
             raise
 
     def _send_outputs(self, records: Sequence[Record]) -> None:
+        roster = self._members.roster
         for record in records:
             key = record.pool.encode()
             for name, text in zip(record.topics, record.outputs, strict=True):
@@ -129,6 +130,8 @@ class Publisher:
                     self._producer.produce(topic, value, key)
                 except BufferError:
                     connections.send(self._producer, topic, value, key)
+                for own, part in roster.copies(record.pool, text) if roster.has_readers else ():
+                    connections.send(self._producer, self._settings.topic(own), self._message(name, part)[1], key)
 
     def _message(self, name: str, text: bytes) -> tuple[str, bytes]:
         """An output's topic and value, or those of its stand-in if the topic would not take it."""

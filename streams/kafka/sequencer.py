@@ -128,7 +128,7 @@ class Sequencer:
     def _lead(self) -> None:
         self._framer.know(self._reader.pools())
         with (
-            closing(Inputs(self._settings)) as inputs,
+            closing(Inputs(self._settings, self._source.members)) as inputs,
             closing(JournalWriter(self._source, self._may_finish)) as writer,
         ):
             log.info("this worker is the sequencer")
@@ -136,7 +136,7 @@ class Sequencer:
             while self._in_office():
                 began = time.monotonic()
                 batch = inputs.next_batch(0.1)
-                frames = list(self._framer.frames(batch, inputs.lanes))
+                frames = list(self._framer.frames(batch, inputs.lanes, self._source.members.roster))
                 for frame in frames:
                     writer.write(frame)
                     uncommitted_bytes += len(frame.encode())

@@ -59,6 +59,7 @@ class Worker:
         self._encoder = None if output == "json" else Encoder(output, settings.registry_config())
         found = topics.ensure(connections.connect(settings), settings)
         self.log = Log(settings)
+        self.members = self.log.members
         safeguards.check(self.log, found)
         message_bytes = safeguards.message_limits(self.log, [topics.JOURNAL])[topics.JOURNAL]
         self._sequencer = Sequencer(self.log, live, message_bytes)
@@ -101,7 +102,7 @@ class Worker:
             # Faust runs a full collection for each table at each rebalance; keep the libraries out of it.
             gc.freeze()
             sequencing = self._watched(asyncio.to_thread(self._sequencer.run))
-            chores = [self._watched(self._run_faust()), self._watched(self._keep_house())]
+            chores = [self._watched(work) for work in (self._run_faust(), self._keep_house(), self.members.follow())]
             await self._stopping.wait()
             self._sequencer.stop()
             if self._failure is None:
