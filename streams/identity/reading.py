@@ -74,6 +74,14 @@ ADDRESSED = {
 """Any other type that a member may read is for its whole role."""
 
 
+def _for_people(recommendation: bytes) -> bytes | None:
+    """Only what is asked of people, or follows from their word. The reasons of the rest could give a probe away."""
+    fields = msgspec.json.decode(recommendation)
+    if fields["action"] == "escalate" or fields["basis"] == "human":
+        return recommendation
+    return msgspec.json.encode(fields | {"reasons": []}) if fields["audit"] else None
+
+
 def type_of(output: bytes) -> str:
     """An output's `type` is its first field."""
     return output.split(b'"', 4)[3].decode()
@@ -84,7 +92,9 @@ def view(caller: Caller, output: bytes) -> bytes | None:
     kind = type_of(output)
     if kind not in caller.output_types:
         return None
-    if caller.name is None or not caller.is_bound or caller.evidence or kind not in ADDRESSED:
+    if caller.name is None or not caller.is_bound or caller.evidence:
         return output
+    if kind not in ADDRESSED:
+        return _for_people(output) if kind == "Recommendation" else output
     fields, addressed = msgspec.json.decode(output), ADDRESSED[kind]
     return msgspec.json.encode(addressed.part(fields, caller.name)) if caller.name in addressed.names(fields) else None

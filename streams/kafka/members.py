@@ -14,7 +14,7 @@ from streams.codecs import Decoded
 from streams.identity import Caller
 from streams.identity.credentials import Credential
 from streams.identity.posting import HOLDS_TOKEN, admit, holds_token, no_such_pool
-from streams.identity.reading import ADDRESSED, type_of
+from streams.identity.reading import ADDRESSED, type_of, view
 from streams.kafka import connections, topics
 from streams.kafka.credentials import CredentialsTopic
 from streams.kafka.topics import FROM_MEMBER, TO_MEMBER
@@ -81,13 +81,10 @@ class Roster:
             if topic := self._letters_to.get(source.partition("[")[0]):
                 yield topic, output
         elif readers := self._readers.get(kind):
-            addressed = ADDRESSED.get(kind)
-            fields = msgspec.json.decode(output) if addressed else {}
-            for name in addressed.names(fields) if addressed else readers:
-                for caller in readers.get(name, ()):
-                    if caller.may_use(pool):
-                        part = msgspec.json.encode(addressed.part(fields, name)) if addressed and name else output
-                        yield f"{TO_MEMBER}{caller.credential_id}", part
+            names = ADDRESSED[kind].names(msgspec.json.decode(output)) if kind in ADDRESSED else readers
+            for caller in [caller for name in names for caller in readers.get(name, ())]:
+                if caller.may_use(pool) and (part := view(caller, output)):
+                    yield f"{TO_MEMBER}{caller.credential_id}", part
 
 
 NOBODY = Roster()

@@ -121,6 +121,28 @@ def test_whoever_sees_evidence_sees_it_only_in_their_pools(unchanged, role):
     assert caller.post(event("Tick", OTHER_POOL)).status == 403
 
 
+@pytest.mark.parametrize("audit_rate", [0, 1])
+def test_a_person_reads_what_is_asked_of_people_and_not_why_a_probe_was_rejected(owner, audit_rate):
+    unit = event("WorkUnit", work_unit_id="u", task_class="code", risk="low", human_checkpoint=True)
+    candidate = event("Candidate", candidate_id="pr", work_unit_id="u", worker_id="rival-worker")
+    owner.post([event("PolicyUpdate", audit_rate=audit_rate), unit, candidate])
+    for name in ("c", "pr"):
+        owner.post([one_of_each(by)["VerificationResult"] | {"candidate_id": name} for by in ("me", "rival-check")])
+
+    def advice(caller):
+        outputs = caller.get("/v1/outputs", pool=POOL, type="Recommendation").json["outputs"]
+        return {output["candidate_id"]: output for output in outputs}
+
+    whole, seen = advice(owner), advice(owner.issued("person", "ada", [POOL]))
+    assert (whole["c"]["action"], whole["pr"]["action"]) == ("reject", "escalate")
+    assert seen == {"pr": whole["pr"]} | ({"c": whole["c"] | {"reasons": []}} if audit_rate else {})
+
+
+def test_a_worker_cannot_withdraw_a_rivals_candidate(owner):
+    answer = owner.issued("worker", "me", [POOL]).post(one_of_each()["Candidate"] | {"supersedes": "c"})
+    assert (answer.status, answer.json["field"]) == (422, "supersedes")
+
+
 def test_the_answer_to_a_post_holds_only_the_senders_part(owner):
     answer = owner.issued("worker", "me", [POOL]).post(one_of_each()["Candidate"])
     assert (answer.status, answer.json["outputs"]) == (200, []), "a worker is not told who will check it"
