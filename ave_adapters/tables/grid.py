@@ -17,6 +17,7 @@ HEADER_WITHIN_ROWS = 50
 DELIMITERS = ",;\t|"
 CELLS = 100_000_000
 _SNIFFED_CHARS = 2**20
+_BATCH_ROWS = 2000
 _TOTALS = ("total", "totals", "grandtotal", "average")
 
 Row = tuple[int, list[str]]
@@ -79,26 +80,37 @@ def from_rows(path: Path, rows: Iterable[Row], header_index: int, delimiter: str
         header.pop()
     if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise AveError(f"{path}: has two columns named {repeated[0]!r}")
-    keys, width = list(map(key, header)), len(header)
-    body = [(line, cells) for line, cells in rows if _holds_data(cells, keys)]
-    if len(body) > 1 and key(body[-1][1][0]) in _TOTALS:
-        body.pop()
-    refuse_too_many(path, len(body), width)
-    for line, cells in body:
-        if len(cells) > width and "".join(cells[width:]).strip():
-            hint = f"; is a {delimiter!r} unquoted?" if unit == "line" else ""
-            extra = next(index for index in range(width, len(cells)) if cells[index].strip()) + 1
-            raise AveError(f"{path}: {unit} {line}: column {extra} is beyond the {width} headings{hint}")
-        cells.extend([""] * (width - len(cells)))
-    columns: dict[str, Sequence[str]] = {name: () for name in header if name}
-    for index, column in zip(range(width), zip(*(cells for _, cells in body), strict=False), strict=False):
-        if header[index]:
-            columns[header[index]] = column
-        elif "".join(column).strip():
-            if index:
+    lines, cells = _columns(path, rows, header, unit, delimiter)
+    if len(lines) > 1 and key(cells[0][-1]) in _TOTALS:
+        lines, cells = lines[:-1], [column[:-1] for column in cells]
+    columns = {}
+    for index, (heading, cells_under) in enumerate(zip(header, cells, strict=True)):
+        if heading or "".join(cells_under).strip():
+            if index and not heading:
                 raise AveError(f"{path}: column {index + 1} has values but no heading")
-            columns = {"": column, **columns}
-    return Table(path, [line for line, _ in body], columns, delimiter, unit, titles)
+            columns[heading] = cells_under
+    return Table(path, lines, columns, delimiter, unit, titles)
+
+
+def _columns(
+    path: Path, rows: Iterator[Row], header: list[str], unit: str, delimiter: str
+) -> tuple[list[int], list[list[str]]]:
+    """Turns rows into columns a batch at a time, so that the whole file is never held both ways."""
+    keys, width = list(map(key, header)), len(header)
+    lines, columns = list[int](), [list[str]() for _ in header]
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        body = [row for row in batch if _holds_data(row[1], keys)]
+        refuse_too_many(path, len(lines) + len(body), width)
+        for line, cells in body:
+            lines.append(line)
+            if len(cells) < width:
+                cells += [""] * (width - len(cells))
+            elif len(cells) > width and (beyond := [at for at in range(width, len(cells)) if cells[at].strip()]):
+                hint = f"; is a {delimiter!r} unquoted?" if unit == "line" else ""
+                raise AveError(f"{path}: {unit} {line}: column {beyond[0] + 1} is beyond the {width} headings{hint}")
+        for column, more in zip(columns, zip(*(cells for _, cells in body), strict=False), strict=False):
+            column += more
+    return lines, columns
 
 
 def refuse_too_many(path: Path, rows: int, columns: int) -> None:
@@ -108,10 +120,8 @@ def refuse_too_many(path: Path, rows: int, columns: int) -> None:
 
 def _holds_data(cells: list[str], keys: list[str]) -> bool:
     """Empty rows, comments, and the headings again where two files were joined, do not."""
-    if not any(map(str.strip, cells)):
+    first = cells[0].lstrip("\ufeff").strip() if cells else ""
+    if (not first or first.startswith(("# ", "```"))) and not any(map(str.strip, cells[1:])):
         return False
-    first = cells[0].lstrip("\ufeff ")
-    if first.startswith(("# ", "```")) and not any(map(str.strip, cells[1:])):
-        return False
-    may_be_headings = keys and first[:1].casefold() == keys[0][:1] and key(first) == keys[0]
+    may_be_headings = keys and first[-1:].casefold() == keys[0][-1:] and key(first) == keys[0]
     return not may_be_headings or list(map(key, cells[1 : len(keys)])) != keys[1:]

@@ -59,7 +59,7 @@ class Members:
         for row, name in enumerate(names):
             rows_of.setdefault(name, []).append(row)
         self._refuse_too_many(table, len(rows_of))
-        families = table.labels(roles.family, "")
+        families = table.labels(roles.family, "") if roles.family else None
         for part, heading in (("verdict", roles.verdict), ("score", roles.score), ("cost", roles.cost)):
             if heading is not None:
                 if part != "cost" and not (roles.verdict and roles.score):
@@ -67,7 +67,7 @@ class Members:
                 values = self._read(table, heading, part)
                 for name, own in rows_of.items():
                     answers = self._put(table, name, part, rows.spread(heading, values, np.array(own)))
-                    answers.family = next((families[row] for row in own if families[row]), "")
+                    answers.family = next((families[row] for row in own if families[row]), "") if families else ""
 
     def add_wide(self, rows: Rows, headings: Collection[str], *, chosen: Collection[str] = (), part: str = "") -> None:
         """With `chosen`, those columns are the members. Otherwise every column of verdicts or numbers is one."""

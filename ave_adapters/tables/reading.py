@@ -167,7 +167,7 @@ class _Reader:
         }
 
     def _categories(self, heading: str | None) -> list[str]:
-        return self._rows.each(heading, self.table.labels(heading, ""), "")
+        return self._rows.each(heading, self.table.labels(heading, ""), "") if heading else [""] * len(self._items)
 
     def _feature_columns(self) -> dict[str, str]:
         """The main table's heading for each feature."""

@@ -78,13 +78,14 @@ class Table:
         """A column of text. Without a default, an empty cell is an error."""
         if heading is None:
             return [default or ""] * len(self.lines)
-        cells = list(map(as_typed, self.columns[heading]))
-        for row, cell in enumerate(cells):
-            if len(cell) > limits.NAME_CHARS:
-                raise self.error(row, heading, f"is longer than the limit of {limits.NAME_CHARS} characters")
-            if not cell and default is None:
-                raise self.error(row, heading, "is empty; every row needs a name here")
-        return [cell or default or "" for cell in cells]
+        cells = self.columns[heading]
+        names = {cell: as_typed(cell) or default or "" for cell in dict.fromkeys(cells)}
+        for cell, name in names.items():
+            if len(name) > limits.NAME_CHARS:
+                raise self.error(cells.index(cell), heading, f"is over the limit of {limits.NAME_CHARS} characters")
+            if not name and default is None:
+                raise self.error(cells.index(cell), heading, "is empty; every row needs a name here")
+        return [names[cell] for cell in cells]
 
     def labels(self, heading: str | None, default: str | None = None) -> list[str]:
         """A column of categories. `OpenAI` and `openai` are one, under the more common spelling."""

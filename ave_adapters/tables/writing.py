@@ -2,9 +2,11 @@
 
 import csv
 import json
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
+from datetime import date, time
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +19,8 @@ Columns = Mapping[str, Sequence[Any]]
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".parquet")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARS = 1_048_575, 16_384, 32_767
-_FORMULA = re.compile(f"\0 *[{re.escape(''.join(FORMULA_STARTS))}]")
+_EXACT_INTEGERS = 10**15
+_MAYBE_FORMULA = re.compile(f"\0(?!-[0-9.]+(?:e-?[0-9]+)?\0) *[{re.escape(''.join(FORMULA_STARTS))}]")
 
 
 def check_writable(path: Path) -> None:
@@ -60,7 +63,7 @@ def write_text(stream: IO[str], columns: Columns, delimiter: str = ",") -> None:
 def _inert(values: Sequence[Any]) -> Sequence[str]:
     """Puts an apostrophe before each cell that would be a formula. A negative number is none."""
     cells = values if set(map(type, values)) <= {str} else list(map(as_text, values))
-    if not _FORMULA.search("\0" + "\0".join(cells)):
+    if not _MAYBE_FORMULA.search("\0".join(["", *cells, ""])):
         return cells
     return [f"'{cell}" if _is_formula(cell) else cell for cell in cells]
 
@@ -101,11 +104,11 @@ def _write_workbook(path: Path, draft: Path, columns: Columns) -> None:
         sheet.freeze_panes(1, 0)
         for row, values in enumerate([list(columns), *zip(*columns.values(), strict=True)]):
             for column, value in enumerate(values):
-                text = as_text(value)
-                if len(text) > _CELL_CHARS:
-                    raise AveError(f"{path}: row {row + 1} has a cell too long for a sheet; write a .csv file")
-                if isinstance(value, str | list | dict | bytes) or text in ("inf", "-inf"):
-                    if text:
-                        sheet.write_string(row, column, text)
-                elif text:
+                if type(value) is float and math.isfinite(value):
+                    sheet.write_number(row, column, value)
+                elif isinstance(value, date | time | bool) or (type(value) is int and abs(value) < _EXACT_INTEGERS):
                     sheet.write(row, column, value)
+                elif len(text := as_text(value)) > _CELL_CHARS:
+                    raise AveError(f"{path}: row {row + 1} has a cell too long for a sheet; write a .csv file")
+                elif text:
+                    sheet.write_string(row, column, text)
