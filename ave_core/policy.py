@@ -6,6 +6,12 @@ from msgspec import Struct, field
 
 Preset = Literal["default", "ave-core", "full-ave", "diversity-static", "capability-static"]
 
+RiskBand = Literal["low", "medium", "high", "critical"]
+TargetName = Literal["escape_target", "false_reject_target"]
+TARGET_NAMES: tuple[TargetName, ...] = get_args(TargetName)
+NO_TARGET = "none"
+"""Lifts a target. A null does not, because many clients write one for every field that they leave out."""
+
 Mechanism = Literal[
     "posteriors",
     "niche_bonus",
@@ -76,3 +82,10 @@ class Policy(Struct):
     separate_operators: bool = False
     separate_providers: bool = False
     human_checkpoint_on_danger: bool = False
+    escape_target: float | None = None
+    false_reject_target: float | None = None
+    confidence: float = 0.9
+    risk_targets: dict[RiskBand, dict[TargetName, float]] = {}
+
+    def has_target(self) -> bool:
+        return bool(self.escape_target or self.false_reject_target or any(self.risk_targets.values()))

@@ -5,13 +5,17 @@ garbage collector is spared them.
 """
 
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
+from ave_core.policy import RiskBand
+
 Features = dict[str, bool | float | str | None]
 
-RISK_BANDS = ("low", "medium", "high", "critical")
+Side = Literal["accept", "reject"]
+SIDES: tuple[Side, ...] = get_args(Side)
+RISK_BANDS: tuple[RiskBand, ...] = get_args(RiskBand)
 
 
 def risk_band(risk: float) -> int:
@@ -212,6 +216,27 @@ class Booking(Struct, array_like=True, frozen=True, gc=False):
         return self.once_accepted and self.defective and not self.probe
 
 
+class GateEntry(Struct, array_like=True, frozen=True, gc=False):
+    """What a candidate has added to the gate's evidence."""
+
+    p_defect: float
+    """From before anybody's word on the truth."""
+    open_to: tuple[Side, ...] = ()
+    """The decisions that floors, validators and verdicts allowed."""
+    alone: Side | Literal[""] = ""
+    account: int = 0
+    span: int = 0
+    """The decision made with no person, and the numbers of the account and the span that hold it."""
+    asked: bool = False
+    waiting: bool = False
+    """It has been escalated, and still is."""
+    good: bool | None = None
+    """The answer to its audit or escalation."""
+    reported: bool = False
+    """Somebody who was not asked has said that the decision was wrong."""
+    incident: bool = False
+
+
 class Case(Struct, array_like=True, gc=False):
     """A candidate and everything known about it."""
 
@@ -284,6 +309,8 @@ class Case(Struct, array_like=True, gc=False):
     booking: Booking | None = None
     """None if it was settled before the pool kept books."""
 
+    gate: GateEntry | None = None
+
 
 def known_bad(case: Case) -> bool:
     return case.probe or case.incident_good is False or case.audit_good is False
@@ -302,6 +329,9 @@ def upgraded(case: Case) -> Case:
         if case.judged:
             case.alone = "accept" if case.status is CandidateStatus.ACCEPTED else "reject"
             case.audit_chance = case.audit_propensity or 0.0
+        if case.alone == "accept":
+            incident = case.incident_good is False
+            case.gate = GateEntry(case.p_defect, alone="accept", good=case.sampled_good, incident=incident)
         for vote in case.votes.values():
             if vote.rejects and vote.due_s is not None and vote.run == 1:
                 vote.run = vote.runs[-1].number + 1

@@ -30,7 +30,7 @@ def report(ctx: Context) -> dict[str, Any]:
         "accounts": accounts.summary(state),
         "worker_shares": _normalised(state.worker_shares),
         "verifier_shares": _normalised(state.verifier_shares),
-        **gate_summary(ctx.model),
+        **gate_summary(ctx.model, state.now_s, state.origin_s),
         "workers": {name: msgspec.to_builtins(worker) for name, worker in state.workers.items()},
         **evidence_summary(ctx.model),
         "independence_gaps": independence_gaps(ctx),

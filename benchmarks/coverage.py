@@ -18,8 +18,7 @@ from ave_core import Pool
 from ave_core.events.control import PolicyUpdate
 from ave_core.events.parsing import parse_event
 from ave_core.history import MemoryHistory
-from ave_core.model.gate.audits import Escapes
-from ave_core.model.gate.escape_rate import escape_rate
+from ave_core.model.gate.escape_rate import Sample
 from ave_core.records import RISK_BANDS, risk_band
 from ave_core.shadow import Alternative, Routing, Shadow
 from ave_sim.worlds.catalog import BASE
@@ -116,12 +115,10 @@ class Run(MemoryHistory):
 
     def look(self):
         """Sets the escape intervals against the share of defects among all that has been accepted so far."""
-        audits = self.pool.context.state.evidence.audits
-        counts = ("drawn", "answered", "escapes")
-        whole = Escapes(**{name: sum(getattr(band, name) for band in audits.by_risk) for name in counts})
-        for scope, tally in (("pool", whole), *zip(RISK_BANDS, audits.by_risk, strict=True)):
-            if interval := escape_rate(tally, audits.stale)["interval"]:
-                self.looks[scope].append(scored(interval, fmean(self.accepted[scope])))
+        samples = self.pool.context.state.evidence.audits.samples
+        for scope, sample in (("pool", sum(samples, Sample())), *zip(RISK_BANDS, samples, strict=True)):
+            if found := sample.estimate():
+                self.looks[scope].append(scored((found.low, found.high), fmean(self.accepted[scope])))
 
 
 def scored(interval, *truths):
@@ -145,7 +142,6 @@ def one_run(seed, units):
     for scope in ("pool", *RISK_BANDS):
         looks = run.looks[scope]
         scores[f"escape rate, {scope}", "at the end"] = looks[-1] if looks else None
-        scores[f"escape rate, {scope}", "at every audit"] = (all(c for c, _ in looks), looks[-1][1]) if looks else None
     return scores, time.process_time() - started_s
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from ave_core.fleet import VerifierState
+from ave_core.records import Side
 
 
 class Belief(Struct, frozen=True, gc=False):
@@ -32,6 +33,8 @@ class Step(Struct):
     belief: Belief = Belief(0.5, 0, 0.0)
     same_stage: bool = False
     """The picks fill gaps in the present stage and begin no new one."""
+    open_to: tuple[Side, ...] | None = None
+    """The decisions that the rules allowed AVE to make alone, where it came to weigh them."""
     draw: VerifierDraw | None = None
     working: dict[str, Any] | None = None
     """This and the stage's first `draw` are given where the situation asks for them."""

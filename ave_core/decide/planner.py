@@ -6,6 +6,7 @@ one more would be needed or worth its price. Those still at work are supposed to
 
 import math
 
+from ave_core.decide import autonomy
 from ave_core.decide.decisions import Step, VerifierDraw
 from ave_core.decide.rules import may_reject
 from ave_core.decide.situation import Situation
@@ -33,7 +34,7 @@ class Planner:
         self.situation, self.waits_on = situation, 0
         self.model, self.case, self.tally, self.stages_left = model, case, tally, stages_left
         panels = self.panels = tally.panels
-        self.escape = escape_cost(model, case)
+        self.escape = autonomy.stakes(case, situation, model).escape
         self.measured = panels.fit.labels >= MEASURED_LABELS and not panels.stale
         self.unspent = panels.usable_bits & ~(tally.spent | tally.barred)
         self.full = sum([1 << v.slot for v in panels.limited if not v.has_room()]) if panels.limited else 0

@@ -69,7 +69,8 @@ def overdrawn(unit: Unit, situation: Situation) -> str | None:
         return "review"
     if not situation.compute.admits():
         return "compute"
-    return "human attention" if unit.spec.human_checkpoint and not situation.human.admits() else None
+    short_of_people = situation.people_behind or (unit.spec.human_checkpoint and not situation.human.admits())
+    return "human attention" if short_of_people else None
 
 
 def is_feasible(unit: Unit, model: Model) -> bool:

@@ -21,5 +21,7 @@ class Situation(Struct, gc=False):
     running_by_family: dict[str, int]
     running_by_niche: dict[str, dict[str, int]]
     """Attempts under way, by task class and then family."""
+    people_behind: bool = False
+    """Whether a target has sent people more work than they can keep up with."""
     explain: bool = False
     """Whether a decision should come with its working."""

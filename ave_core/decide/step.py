@@ -1,12 +1,12 @@
 """A candidate's next step. The engine, the hooks, explain and what-if all ask here."""
 
-from ave_core.decide import rules
+from ave_core.decide import autonomy, rules
 from ave_core.decide.decisions import Belief, Step
 from ave_core.decide.planner import Planner
 from ave_core.decide.situation import Situation
 from ave_core.decide.tally import Tally
 from ave_core.model.model import Model
-from ave_core.records import Case
+from ave_core.records import Case, Side
 
 
 def next_step(case: Case, situation: Situation, model: Model, replacing: bool = False) -> Step:
@@ -24,6 +24,8 @@ def next_step(case: Case, situation: Situation, model: Model, replacing: bool = 
         step = Planner(case, tally, situation, model, max(left, 1) if same_stage else left).plan()
         if step.action == "ask" and stage_under_way:
             step = Step("wait")
+        elif step.action in ("accept", "reject", "escalate"):
+            step = autonomy.last_word(case, step, tally.p_defect, _open_to(case, tally, model), situation, model)
         step = rules.permitted(case, step, tally.rejecters, model)
     if step.action == "wait" and tally.pending:  # the stage is still short of those who had no free slot
         step.waits_on = tuple([name for name in case.waits_on if not model.verifiers[name].has_room()])
@@ -31,6 +33,16 @@ def next_step(case: Case, situation: Situation, model: Model, replacing: bool = 
     if situation.explain:
         step.working = _working(case, tally, step)
     return step
+
+
+def _open_to(case: Case, tally: Tally, model: Model) -> tuple[Side, ...]:
+    """The decisions that the floor, the validators, a checkpoint and the verdicts allow."""
+    sides: tuple[Side, ...] = ()
+    if not tally.missing and tally.counted(tally.passed) >= case.floor and (tally.human_passed or not case.needs_human):
+        sides += ("accept",)
+    if rules.may_reject(case, tally.rejecters, model):
+        sides += ("reject",)
+    return sides
 
 
 def belief_in(case: Case, model: Model) -> Belief:

@@ -9,7 +9,9 @@ from ave_core.events.base import Output
 Action = Literal["accept", "reject", "escalate"]
 Calibration = Literal["prior", "measured", "stale"]
 RouteStatus = Literal["routed", "deferred", "infeasible", "expired"]
-DeltaKind = Literal["policy", "worker", "verifier", "verification", "outcome", "gate_audit", "probe", "window", "note"]
+DeltaKind = Literal[
+    "policy", "worker", "verifier", "verification", "outcome", "gate_audit", "probe", "window", "note", "gate"
+]
 
 
 class Assignment(BaseModel):
@@ -70,7 +72,7 @@ class Recommendation(Output):
     work_unit_id: str
     digest: str | None = None
     action: Action
-    basis: Literal["evidence", "veto", "human", "superseded", "cancelled", "timeout", "unmet"]
+    basis: Literal["evidence", "veto", "human", "superseded", "cancelled", "timeout", "unmet", "doubt"]
     p_defect: float
     nominal_votes: int
     effective_votes: float

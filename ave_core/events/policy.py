@@ -2,11 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from ave_core import limits
 from ave_core.events.base import Budget, Control, Positive, Seconds, Share
-from ave_core.policy import Mechanism, Preset
+from ave_core.policy import TARGET_NAMES, Mechanism, Preset, RiskBand, TargetName
+
+Target = Annotated[float, Field(ge=1e-6, lt=1)]
 
 
 class PolicyUpdate(Control):
@@ -32,3 +34,21 @@ class PolicyUpdate(Control):
     separate_operators: bool | None = None
     separate_providers: bool | None = None
     human_checkpoint_on_danger: bool | None = None
+    escape_target: Target | Literal["none"] | None = Field(
+        None, description="The most that may be defective, as a share of what AVE accepts with no person."
+    )
+    false_reject_target: Target | Literal["none"] | None = Field(
+        None, description="The most that may be good, as a share of what AVE rejects on evidence with no person."
+    )
+    confidence: Annotated[float, Field(ge=0.5, le=0.999)] | None = Field(None, description="For each target.")
+    risk_targets: dict[RiskBand, dict[TargetName, Target]] | None = Field(
+        None, description="Targets that a risk class has in place of the pool's. It replaces the whole map."
+    )
+
+    @field_validator(*TARGET_NAMES, mode="wrap")
+    @classmethod
+    def _explain_target(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError("should be a share above 0 and below 1, such as 0.02 for 2%, or none") from None

@@ -17,6 +17,8 @@ from ave_core.lifecycle.observer import Observer
 from ave_core.lifecycle.precedent import Precedent
 from ave_core.lifecycle.state import PoolState
 from ave_core.model import learning
+from ave_core.model.gate import observing
+from ave_core.model.gate.summary import announcement
 from ave_core.model.model import Model
 from ave_core.records import Case, Unit, upgraded
 from ave_core.timers import Timers
@@ -72,11 +74,15 @@ class Context:
             running=state.running,
             running_by_family=state.running_by_family,
             running_by_niche=state.running_by_niche,
+            people_behind=self.policy.has_target()
+            and (not state.human.admits() or state.evidence.gate.people_are_behind(self.policy, state.now_s)),
             explain=self.observer is not None,
         )
 
     def learn(self, case: Case) -> learning.Change:
         """Brings the evidence up to date with the case."""
+        observing.update(self.model, case, self.state.now_s)
+        self.announce_gate_news()
         change = learning.learn(self.model, case, self.state.now_s)
         self.announce_quarantines()
         return change
@@ -86,6 +92,12 @@ class Context:
             name = self.model.newly_quarantined.pop(0)
             self.timers.set("q" + name, self.state.now_s + self.policy.quarantine_s)
             self.delta("verifier", name, {"quarantined": False}, {"quarantined": True}, "it keeps passing probes")
+
+    def announce_gate_news(self) -> None:
+        gate = self.state.evidence.gate
+        while gate.news:
+            subject, facts, reason = announcement(gate.news.pop(0), self.state.origin_s)
+            self.delta("gate", subject or self.state.name, {}, facts, reason)
 
     def emit(self, model: type[Output], **fields: Any) -> None:
         self.publish(model, fields)

@@ -10,10 +10,11 @@ from ave_core.fleet import GROUPINGS, TIMEOUT_S, MemberState, VerifierState, Wor
 from ave_core.lifecycle import accounts, early, review, truth, units, waits
 from ave_core.lifecycle.context import Context
 from ave_core.model import learning
-from ave_core.policy import Policy, switches
+from ave_core.policy import NO_TARGET, TARGET_NAMES, Policy, switches
 from ave_core.text import spelling
 
 _NOT_SETTINGS = frozenset({*Input.model_fields, "worker_id", "verifier_id", "seed", "mechanisms"})
+_GATE_SETTINGS = frozenset({*TARGET_NAMES, "risk_targets", "confidence", "audit_rate"})
 _NULL_IS_UNLIMITED = frozenset({"capacity", "review_capacity", "compute_capacity", "human_capacity"})
 
 
@@ -23,7 +24,10 @@ def changes(event: Input, current: object) -> dict[str, Any]:
     for name in type(event).model_fields:
         if name in event.model_fields_set and name not in _NOT_SETTINGS:
             value = getattr(event, name)
-            if (value is not None or name in _NULL_IS_UNLIMITED) and not _same(name, value, getattr(current, name)):
+            given = value is not None or name in _NULL_IS_UNLIMITED
+            if name in TARGET_NAMES and value == NO_TARGET:
+                value = None
+            if given and not _same(name, value, getattr(current, name)):
                 found[name] = dict(value) if isinstance(value, dict) else value
     return found
 
@@ -63,6 +67,9 @@ def on_policy(ctx: Context, event: PolicyUpdate) -> None:
     ctx.policy_changed()
     reason = "policy updated" if event.seed is None else "policy updated, with a seed"
     ctx.delta("policy", state.name, old, new, reason, event.meta)
+    if not new.keys().isdisjoint(_GATE_SETTINGS):
+        state.evidence.gate.follow(policy, state.now_s)
+        ctx.announce_gate_news()
     waits.policy_changed(ctx, old)
     units.shed(ctx)
     review.reconsider(ctx)

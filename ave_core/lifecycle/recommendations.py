@@ -45,7 +45,7 @@ def settle(ctx: Context, case: Case, step: Step, revoked: Revoked = NOBODY) -> N
     publish(ctx, case, step, Revoked(workers, verifiers), audit_chance)
     if counts_alone:
         case.alone = "accept" if accepted else "reject"
-        observing.decided_alone(ctx.state.evidence.audits, case, bool(audit_chance), ctx.state.now_s)
+    _tell_gate(ctx, case, step, counts_alone)
     _learn(ctx, case, unit, step)
     if case.status is CandidateStatus.REJECTED:
         units.remember(unit.failed_workers, case.spec.worker_id)
@@ -57,6 +57,7 @@ def overturn(ctx: Context, case: Case, step: Step) -> None:
     """Takes back the acceptance of a candidate that its unit has left behind."""
     _conclude(ctx, case, step)
     publish(ctx, case, step)
+    _tell_gate(ctx, case, step)
     if case.status is CandidateStatus.REJECTED and not case.echo:
         learning.revised(ctx.model, case, step.basis, ctx.state.now_s)
 
@@ -84,6 +85,16 @@ def publish(ctx: Context, case: Case, step: Step, revoked: Revoked = NOBODY, aud
     if revoked != NOBODY:
         fields |= {"revoked_workers": revoked.workers, "revoked_verifiers": revoked.verifiers}
     ctx.publish(Recommendation, echo_meta(fields, case.meta))
+    if step.action == "escalate":
+        _tell_gate(ctx, case, step)
+
+
+def _tell_gate(ctx: Context, case: Case, step: Step, alone: bool = False) -> None:
+    """Follows each recommendation. `alone` says that this one has set `case.alone`."""
+    was_waiting = case.gate is not None and case.gate.waiting
+    observing.recommended(ctx.model, case, step.open_to, alone, ctx.state.now_s)
+    ctx.announce_gate_news()
+    ctx.may_route |= was_waiting
 
 
 def _conclude(ctx: Context, case: Case, step: Step) -> None:
@@ -123,6 +134,9 @@ def _draw_audit(ctx: Context, case: Case, step: Step) -> float:
     else:
         chance, drawn = ctx.precedent.audit(case)
     case.audit_chance, case.audit_propensity = chance, chance if drawn else None
+    if drawn:
+        ctx.state.evidence.audits.draw(ctx.state.now_s)
+        ctx.state.evidence.audits.heard(None, case.audit_good)  # the answer may have come before the question
     return chance
 
 
@@ -136,7 +150,7 @@ def _learn(ctx: Context, case: Case, unit: Unit, step: Step) -> None:
         was, now = learning.revised(ctx.model, case, step.basis, now_s)
     else:
         case.judged = True
-        observing.judged(ctx.state.evidence.audits, case, step.belief.nominal_votes, step.belief.effective_votes)
+        ctx.state.evidence.audits.judge(step.belief.nominal_votes, step.belief.effective_votes)
         was, now = learning.judged(ctx.model, case, unit, step.basis, now_s)
     ctx.announce_quarantines()
     if case.probe:

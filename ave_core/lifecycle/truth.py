@@ -10,7 +10,6 @@ from ave_core.events.work import Outcome
 from ave_core.lifecycle import early, review
 from ave_core.lifecycle.context import Context
 from ave_core.model import learning
-from ave_core.model.gate import observing
 from ave_core.model.summary import error_rates
 from ave_core.records import OPEN_CANDIDATE, Case
 
@@ -38,13 +37,14 @@ def record_outcome(ctx: Context, case: Case, event: Outcome) -> None:
         case.incident_good = good
     else:
         case.audit_good, case.audit_by_ruling = good, False
-        if case.audit_propensity is None and case.status not in OPEN_CANDIDATE:
+        if case.audit_propensity is not None:
+            audits.heard(earlier, good)
+        elif case.status not in OPEN_CANDIDATE:
             reason += "; AVE did not draw this audit, so it can only count against verifiers"
     if event.by is not None:
         reason += f"; reported by {event.by}"
     if event.reason:
         reason += f": {event.reason}"
-    observing.outcome(audits, case, event.source, earlier, good)
     before, after = ctx.learn(case)
     if audits.stale:
         learning.refresh(ctx.model, ctx.state.now_s)
@@ -58,7 +58,7 @@ def record_outcome(ctx: Context, case: Case, event: Outcome) -> None:
 def answer_audit(ctx: Context, case: Case, good: bool | None) -> None:
     """A person who decides a candidate has looked at it, which is all that its audit asks."""
     earlier, case.audit_good, case.audit_by_ruling = case.audit_good, good, True
-    observing.outcome(ctx.state.evidence.audits, case, "audit", earlier, good)
+    ctx.state.evidence.audits.heard(earlier, good)
 
 
 def on_probe(ctx: Context, event: Probe) -> None:

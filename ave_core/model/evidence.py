@@ -5,7 +5,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from ave_core.model.archive import Archive
-from ave_core.model.gate.audits import Audits
+from ave_core.model.gate.audits import Audits, audits_from_format_1
+from ave_core.model.gate.gate import Gate
 from ave_core.model.ledger import Ledger
 from ave_core.model.reliability import Reliability
 from ave_core.model.trust import Trust
@@ -29,9 +30,11 @@ class Evidence(Struct):
     ledger: Ledger = field(default_factory=Ledger)
     trust: dict[str, Trust] = {}
     audits: Audits = field(default_factory=Audits)
+    gate: Gate = field(default_factory=Gate)
     typical: Typical = field(default_factory=Typical)
 
 
 def from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     """The evidence in a checkpoint of releases 0.1, decoded without types, in today's shape."""
-    return {name: state[name] for name in ("reliability", "archive", "ledger", "trust", "audits", "typical")}
+    kept = {name: state[name] for name in ("reliability", "archive", "ledger", "trust", "typical")}
+    return kept | {"audits": audits_from_format_1(state["audits"])}

@@ -287,10 +287,6 @@ def _sample(model: Model, case: Case, good: bool, now_s: float) -> None:
             if evidence.trust[name].misses:
                 evidence.trust[name].audited()
                 model.drop("panels")
-    if case.alone == "accept":
-        for tally in evidence.audits.tallies(risk_band(case.risk), case.task_class):
-            tally.answered += (label is not None) - (case.sampled_good is not None)
-            tally.escapes += (label is False) - (case.sampled_good is False)
     case.sampled_good = label
     if evidence.ledger.is_due():
         refresh(model, now_s)

@@ -10,14 +10,15 @@ period is the difference of two running samples.
 
 import math
 import operator
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from ave_core.exact import clip
-from ave_core.model.gate.audits import Escapes
 from ave_core.model.gate.quantiles import normal_quantile
+
+LEAST_ANSWERED = 0.4
+"""Where fewer of the drawn audits are answered, those that are may have been picked, and no interval is claimed."""
 
 _LEAST_FOR_SLOPE = 30
 _STEEPEST = 1.5
@@ -114,45 +115,3 @@ def _upper(rate: float, variance: float, unseen: float, z: float) -> float:
     # Solves step ** 2 = z ** 2 * (variance + pace * (step * (1 - 2 * rate) - step ** 2)).
     a, b = 1.0 + z * z * pace, z * z * pace * (1.0 - 2.0 * rate)
     return min(rate + (b + math.sqrt(b * b + 4.0 * a * z * z * variance)) / (2.0 * a), 1.0)
-
-
-ALPHA = 0.05
-LEAST_ANSWERED = 0.5
-"""Where fewer of the drawn audits are answered, those that are may have been picked, and no interval is claimed."""
-
-_PRIOR = (0.5, 4.0)
-
-
-def escape_rate(tally: Escapes, stale: bool) -> dict[str, Any]:
-    withheld = None
-    if not tally.answered:
-        withheld = "no audit of an accepted candidate has been answered"
-    elif stale or tally.answered < LEAST_ANSWERED * tally.drawn:
-        withheld = "drawn audits are going unanswered"
-    return {
-        "rate": tally.escapes / tally.answered if tally.answered else None,
-        "interval": None if withheld else confidence_sequence(tally.escapes, tally.answered),
-        "interval_withheld": withheld,
-    }
-
-
-def confidence_sequence(hits: int, trials: int) -> list[float]:
-    a, b = _PRIOR
-    bound = _log_beta(a + hits, b + trials - hits) - _log_beta(a, b) + math.log(ALPHA)
-
-    def edge(inside: float, outside: float) -> float:
-        for _ in range(50):
-            rate = (inside + outside) / 2
-            if rate in (inside, outside):
-                break
-            if hits * math.log(rate) + (trials - hits) * math.log1p(-rate) > bound:
-                inside = rate
-            else:
-                outside = rate
-        return outside
-
-    return [edge(hits / trials, 0.0), edge(hits / trials, 1.0)]
-
-
-def _log_beta(a: float, b: float) -> float:
-    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
