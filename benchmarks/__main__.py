@@ -31,6 +31,8 @@ PARTS = {
     "journal": ("journal", "--inputs 20000"),
     "parallel_replay": ("parallel_replay", "--inputs 20000"),
     "memory": ("memory", "--inputs 100000"),
+    "stalls": ("embedded stalls", ""),
+    "restart": ("embedded restart", "--inputs 20000 200000"),
     "commands": ("commands", ""),
     "ingest": ("web ingest", ""),
     "page": ("web page --inputs 200000", "--inputs 20000"),

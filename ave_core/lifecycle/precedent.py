@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ave_core.decide.decisions import Step
 from ave_core.decide.routing import Pick
 from ave_core.fleet import VerifierState, WorkerState
-from ave_core.records import Case, Unit
+from ave_core.records import Case, Unit, Vote
 
 Fields = Mapping[str, Any]
 WITHDRAWALS = ("superseded", "cancelled", "timeout")
@@ -28,11 +28,17 @@ class Precedent:
         self.steps: defaultdict[str, deque[Fields]] = defaultdict(deque)
         """Plans and recommendations, by candidate."""
         self.withdrawals: dict[str, Fields] = {}
+        self.timers: set[str] = set()
+        """The keys of the timers of every unit and candidate that was advised on."""
         self._audits: dict[str, tuple[float, bool]] = {}
         for output in outputs:
             self._take_in(output)
 
     def _take_in(self, output: Fields) -> None:
+        if output["type"] == "RouteDecision":
+            self.timers.add("u" + output["work_unit_id"])
+        elif "candidate_id" in output:
+            self.timers.add("c" + output["candidate_id"])
         match output["type"]:
             case "RouteDecision":
                 self.assignments[output["work_unit_id"]].extend(output["assignments"])
@@ -65,7 +71,7 @@ class Precedent:
         picks = [
             (self._verifiers[name], propensity)
             for name, propensity in zip(advice["verifier_ids"], advice["propensities"], strict=True)
-            if name in self._verifiers and name not in case.votes
+            if name in self._verifiers and _may_be_asked(case.votes.get(name))
         ]
         same_stage = advice["stage"] == case.stage
         return replace(own, action="ask" if picks else "wait", picks=picks, same_stage=same_stage)
@@ -73,3 +79,7 @@ class Precedent:
     def audit(self, case: Case) -> tuple[float, bool]:
         """The chance with which the candidate was drawn for an audit, and whether it was."""
         return self._audits.get(case.id, (0.0, False))
+
+
+def _may_be_asked(vote: Vote | None) -> bool:
+    return vote is None or (vote.due_s is None and vote.rejects is None)

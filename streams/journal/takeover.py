@@ -1,9 +1,12 @@
 """Moves a fold through records that another engine version made, following their advice and not making its own."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from ave_core.events.parsing import Refusal
+from ave_core.events.base import Input
+from ave_core.events.control import Tick
+from ave_core.events.parsing import Refusal, parse_event
 from ave_core.lifecycle.precedent import Fields
 from ave_core.retrace import following
 from streams.journal.fold import Fold, Step
@@ -14,7 +17,8 @@ from streams.journal.subjects import SUBJECT_KEYS, fields_of
 
 _GAVE_UP_WAITING = "did not arrive"
 """In the dead letter of an earlier input that was held, which says nothing of the input that is being applied."""
-_COUNTED_ONCE = "a repeat of an earlier"
+_LEFT_AS_IT_WAS = re.compile("^a repeat of an earlier | after the candidate was (accepted|rejected|withdrawn)$")
+"""The reasons given for a repeat and for a late verdict."""
 
 
 def retrace(fold: Fold, frame: Frame, record: Record) -> Iterator[Step]:
@@ -23,7 +27,7 @@ def retrace(fold: Fold, frame: Frame, record: Record) -> Iterator[Step]:
     for offset, text in zip(record.output_offsets, record.outputs, strict=True):
         published[offset].append(fields_of(text))
     pool, _ = fold.started(frame)
-    steps = fold.steps(frame, record.reads.get, instead=_without_effect(published))
+    steps = fold.steps(frame, record.reads.get, instead=_without_effect(frame, record, published))
     for offset in range(record.offset, record.end):
         with following(pool, published[offset]):
             step = next(steps, None)
@@ -35,14 +39,19 @@ def retrace(fold: Fold, frame: Frame, record: Record) -> Iterator[Step]:
     next(steps, None)
 
 
-def _without_effect(published: Mapping[int, list[Fields]]) -> dict[int, list[Refusal]]:
-    """The inputs that were answered as refused or as repeats. This engine might act on them, and must not now."""
-    instead: dict[int, list[Refusal]] = {}
+def _without_effect(
+    frame: Frame, record: Record, published: Mapping[int, list[Fields]]
+) -> dict[int, list[Input | Refusal]]:
+    """What stands for each input that changed no open work then. This engine might act on it, and nobody would hear."""
+    dropped = set(record.dropped)
+    texts = [text for place, text in enumerate(frame.texts) if place not in dropped]
+    instead: dict[int, list[Input | Refusal]] = {}
     for offset, (answer, *others) in published.items():
-        if others:
-            continue
-        if answer["type"] == "DeadLetter" and _GAVE_UP_WAITING not in answer["reason"]:
+        if answer["type"] == "DeadLetter" and not others and _GAVE_UP_WAITING not in answer["reason"]:
             instead[offset] = [Refusal(answer["reason"], b"")]
-        elif answer.get("kind") == "note" and answer["reasons"][0].startswith(_COUNTED_ONCE):
-            instead[offset] = []
+        elif answer["type"] == "EvidenceStateDelta" and _LEFT_AS_IT_WAS.search(answer["reasons"][0]):
+            event = parse_event(texts[offset - record.offset])
+            revised = any(output.get("candidate_id") == answer["subject"] for output in others)
+            if isinstance(event, Input) and not revised:
+                instead[offset] = [Tick(pool=event.pool, at=event.at)]
     return instead
