@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -29,6 +30,8 @@ class EmbeddedBackend:
         self._writable = True
         self._reports: dict[str, Report] = {}
         self._resend_until = time.monotonic() + RESEND_S
+        self._aside = ThreadPoolExecutor(1, "large-tick")
+        self._large_tick: Future[bool] | None = None
 
     def write(self, requests: Sequence[Sequence[Event]]) -> list[list[Applied]]:
         """One commit, and so one fsync, serves all the requests, unless confined documents divide it."""
@@ -43,16 +46,27 @@ class EmbeddedBackend:
         rest = iter(applied)
         return [list(itertools.islice(rest, len(request))) for request in requests]
 
+    def is_large(self, pool: str) -> bool:
+        return self._runtime.is_large(pool)
+
     def tick(self) -> bool:
+        """Large pools are ticked on a thread aside, and a later call tells of that."""
+        wrote = False
+        if self._large_tick is not None and self._large_tick.done():
+            finished, self._large_tick = self._large_tick, None
+            wrote = finished.result()
         if self._runtime.seconds_to_tick() != 0.0:
             self._resend_until = 0.0
-            return False
-        if time.monotonic() < self._resend_until:
-            return False
+        elif time.monotonic() >= self._resend_until:
+            wrote |= self._tick(lambda pool: not self.is_large(pool))
+            self._large_tick = self._large_tick or self._aside.submit(self._tick, self.is_large)
+        return wrote
+
+    def _tick(self, only: Callable[[str], bool]) -> bool:
         with self._watched():
-            self._runtime.tick()
+            commit = self._runtime.tick(only=only)
             self._runtime.delivered()
-        return True
+        return bool(commit)
 
     @contextmanager
     def _watched(self) -> Iterator[None]:

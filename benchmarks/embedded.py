@@ -37,12 +37,25 @@ def gate_audit(items):
     return {"type": "GateAudit", "audit_id": "a", "items": [item(number) for number in range(items)]}
 
 
+def units(count):
+    return [unit(f"u{number}") for number in range(count)]
+
+
 SLOW_INPUTS = {
     "hard cohort, 512 peers": lambda: [cohort(512, 0, "sprawling")],
     "hard cohort, 1,024 peers": lambda: [cohort(1024, 0, "sprawling")],
     "gate audit, 100,000 items": lambda: [gate_audit(100_000)],
-    "49,000 work units": lambda: [unit(f"u{number}") for number in range(49_000)],
+    "49,000 work units": lambda: units(49_000),
+    "the same, which then expire": lambda: [FLEET[0] | {"timeout_s": 0.001}, *units(49_000)],
 }
+
+
+def _post_and_settle(server, body, pool):
+    """The second post waits for any tick that the first has made due."""
+    answer = server.post(body)
+    time.sleep(0.5)
+    server.post({"type": "Tick", "pool": pool})
+    return answer
 
 
 def stalls(_):
@@ -54,14 +67,14 @@ def stalls(_):
             body = json.dumps([event | {"pool": f"slow-{number}"} for event in (*FLEET, *events())]).encode()
             with ThreadPoolExecutor(1) as thread:
                 began, waits_s = time.monotonic(), []
-                slow = thread.submit(server.post, body)
+                slow = thread.submit(_post_and_settle, server, body, f"slow-{number}")
                 while not slow.done():
                     asked = time.monotonic()
                     assert server.post(unit(next(names), pool="other")).status == 200
                     waits_s.append(time.monotonic() - asked)
                     time.sleep(0.02)
             assert slow.result().status == 200, slow.result().text
-            print(f"{title:28} {time.monotonic() - began:9.2f} {max(waits_s):16.2f} {len(waits_s):6}", flush=True)
+            print(f"{title:28} {time.monotonic() - began - 0.5:9.2f} {max(waits_s):16.2f} {len(waits_s):6}", flush=True)
 
 
 def restart(args):

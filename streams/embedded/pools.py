@@ -61,6 +61,7 @@ class Pools:
         """Stored pools whose timers and use are not yet known. Until then they count as in use."""
         self.timers_s: dict[str, float] = {}
         """The next timer of each pool that has one."""
+        self.large: set[str] = set()
         self._in_use = set(self.unseen)
 
     def open(self, name: str) -> OpenPool:
@@ -77,7 +78,11 @@ class Pools:
             return
         fold = self.open(name).fold
         self.unseen.discard(name)
-        (self._in_use.add if fold.in_use else self._in_use.discard)(name)
+        for members, belongs in ((self._in_use, fold.in_use), (self.large, fold.large)):
+            if belongs:
+                members.add(name)
+            else:
+                members.discard(name)
         if (timer_s := fold.next_timer_s) is None:
             self.timers_s.pop(name, None)
         else:

@@ -1,5 +1,6 @@
 """The runtime that needs no broker: submit inputs, and get their outputs once they are durable."""
 
+import logging
 import os
 import threading
 import time
@@ -22,6 +23,8 @@ from streams.embedded.reader import RocksReader
 from streams.embedded.store import Head, LastCommit, WritableStore
 from streams.journal import Frame, Record, Stream, Timeline, tick
 from streams.journal.fold import CHECKPOINT_INPUTS
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Clock = Literal["live", "events"]
@@ -104,6 +107,10 @@ class Runtime:
         """How many batches the directory has ever taken."""
         return self._head.committed
 
+    def is_large(self, pool: str) -> bool:
+        """Whether the pool has enough open work to make any input slow. It never blocks."""
+        return pool in self._pools.large
+
     def submit(
         self,
         inputs: Iterable[tuple[str, bytes]],
@@ -134,10 +141,10 @@ class Runtime:
             notes: Changes = {} if bookmark is None else {keys.BOOKMARK + bookmark[0]: bookmark[1]}
             return self._write(Commit(records, order), notes)
 
-    def tick(self, live_pools: Container[str] = ()) -> Commit:
+    def tick(self, live_pools: Container[str] = (), *, only: Callable[[str], bool] = bool) -> Commit:
         """Journals a tick in each pool whose timer is due. One that is busy waits for the next call."""
         now_s = self._wall()
-        due = [name for name, timer_s in self._timers_s(live_pools).items() if timer_s <= now_s]
+        due = [name for name, timer_s in self._timers_s(live_pools).items() if timer_s <= now_s and only(name)]
         with self._claimed(due, wait=False) as free, self._all_or_none():
             order = sorted(free)
             ticks = [_Input("clock", name, tick(name), None) for name in order]
@@ -243,6 +250,8 @@ class Runtime:
             with self._claimed([name], wait=False) as free:
                 if free:
                     self._pools.note(name)
+                    if self.clock == "live" and self._pools.open(name).fold.timeline is Timeline.PAST:
+                        log.warning("pool %r stands at the last date of its log until it gets live input", name)
 
     def _timers_s(self, live_pools: Container[str] = ()) -> dict[str, float]:
         """The next timer of each pool that follows the wall clock and has one."""

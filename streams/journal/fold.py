@@ -25,6 +25,7 @@ CHECKPOINT_INPUTS = 2_000
 STATE_BYTES_PER_INPUT = 400
 """A large state is saved less often, so that checkpoints cost each input a bounded amount."""
 
+LARGE_OPEN_WORK = 2_000
 LEFT_BEHIND_S = 60.0
 """Dates that are further than this behind the wall clock are those of a log of the past."""
 
@@ -101,6 +102,12 @@ class Fold:
         if self.pool is None or self.adapter is None:
             return False
         return self.pool.in_use or self.adapter.next_timer_s is not None
+
+    @property
+    def large(self) -> bool:
+        """Whether it has so much open work that even a small input, or a tick, can set off a long one."""
+        state = None if self.pool is None else self.pool.context.state
+        return state is not None and len(state.units) + len(state.cases) + state.held_count > LARGE_OPEN_WORK
 
     @property
     def next_timer_s(self) -> float | None:
