@@ -1,7 +1,8 @@
 """Show what AVE would have done with recorded verdicts or outcomes, beside the usual fixed rules.
 
-DIR holds verdicts.csv and verifiers.csv, or outcomes.csv and workers.csv. The engine runs in memory, or with
---data-dir in a local journal, or with --brokers in a running `ave worker --clock events`.
+For verdicts it also shows the share that AVE would have decided with no person at each escape target. PATH is one
+table, or a folder with verdicts.csv and verifiers.csv, or with outcomes.csv and workers.csv. The engine runs in
+memory, or with --data-dir in a local journal, or with --brokers in a running `ave worker --clock events`.
 """
 
 import argparse
@@ -9,12 +10,13 @@ import json
 import os
 import secrets
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ave_cli import exchanges
+from ave_cli import exchanges, table_options
+from ave_cli.commands.gate_audit import PLOT_ENDINGS
 from ave_cli.numbers import between
 from ave_cli.progress import progress
 from ave_core import limits
@@ -22,17 +24,26 @@ from ave_core.errors import AveError
 from ave_core.policy import PRESETS
 
 if TYPE_CHECKING:
+    from ave_adapters.tables.matrices import Outcomes, Verdicts
     from ave_sim.recorded.backtest import Run, Trial
-    from ave_sim.recorded.matrices import Outcomes, Verdicts
     from ave_sim.recorded.settings import Settings
+    from ave_sim.recorded.targets import TargetRun
+
+Played = TypeVar("Played", "Run", "TargetRun")
 
 SEEDS = 5
+TARGETS = "0.01,0.02,0.05,0.1,0.2"
+_target = between(0.0001, 1.0, below=True)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("folder", type=Path, metavar="DIR")
+    add("path", type=Path, metavar="PATH")
     add("--json", action="store_true", help="print the report as JSON")
+    add("--targets", type=_targets, default=TARGETS, metavar="A,B", help=f"escape targets to try, or none ({TARGETS})")
+    add("--false-reject-target", type=_target, default=0.1, metavar="SHARE", help="beside each escape target (0.1)")
+    add("--confidence", type=between(0.5, 0.999), default=0.9, help="with which the targets are held (0.9)")
+    add("--plot", type=Path, metavar="FILE", help="also draw the share decided alone, as .png, .svg or .pdf")
     add(
         "--budget",
         type=between(1 / limits.AMOUNT, limits.AMOUNT),
@@ -50,17 +61,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--hide-authors", action="store_true", help="verdicts: keep the worker column from the engine")
     add("--panel", metavar="A,B,...", help="also score your own panel, or your workers in the order that you try them")
     add("--accept-on", type=between(1, limits.VERIFIERS), metavar="N", help="accepts that --panel needs (a majority)")
+    table_options.add_arguments(parser, outcomes=True)
     exchanges.add_arguments(parser, "play through this local journal, which ave-replay and ave explain can then read")
 
 
+def _targets(text: str) -> tuple[float, ...]:
+    return () if text == "none" else tuple(sorted(set(map(_target, text.split(",")))))
+
+
 def run(args: argparse.Namespace) -> int:
-    from ave_sim.recorded.backtest import Trial, playable, report
-    from ave_sim.recorded.matrices import read_folder
+    from ave_adapters.tables.matrices import Verdicts
+    from ave_sim.recorded.backtest import Trial, playable, read_playable, report
     from ave_sim.recorded.summary import summarise
 
     stored = exchanges.is_named(args)
-    matrix = read_folder(args.folder)
+    matrix = read_playable(args.path, table_options.layout(args))
     settings = _settings(matrix, args)
+    _check_plot(args, isinstance(matrix, Verdicts))
     count = len(playable(matrix))
     starts = {"cold": 0.0} if args.start != "warm" else {}
     if args.start != "cold" and int(args.history * count):
@@ -69,15 +86,30 @@ def run(args: argparse.Namespace) -> int:
         raise AveError(f"{args.history:.0%} of {count} items leaves no history for a warm start")
     # A name that nobody else has keeps a backtest's events out of every real pool.
     stem = f"backtest-{secrets.token_hex(4)}" if stored else "backtest"
-    seeds = range(args.seeds or (1 if stored else SEEDS))
+    seeds = range(args.seeds or (1 if stored or matrix.ordered else SEEDS))
     trials = [Trial(seed, share, f"{stem}-{start}-{seed}") for start, share in starts.items() for seed in seeds]
     with progress("playing", sum(count - int(trial.history * count) for trial in trials)) as advance:
         runs = list(_play(matrix, settings, trials, args, advance))
-    result = report(matrix, settings, runs)
-    print(json.dumps(result, indent=2) if args.json else summarise(args.folder.resolve().name, result))
+    result, name = report(matrix, settings, runs), args.path.resolve().name
+    if isinstance(matrix, Verdicts) and args.targets:
+        result["autonomy"] = _play_targets(matrix, settings, max(starts.values()), len(seeds), args)
+    print(json.dumps(result, indent=2) if args.json else summarise(name, result))
+    if args.plot:
+        from ave_sim.recorded.plot import save_plot
+
+        save_plot(name, result["autonomy"], args.plot)
     if stored:
         print(f"recorded in the pools {', '.join(trial.pool for trial in trials)}", file=sys.stderr)
     return 0
+
+
+def _check_plot(args: argparse.Namespace, has_verdicts: bool) -> None:
+    if args.plot and args.plot.suffix.lower() not in PLOT_ENDINGS:
+        raise AveError(f"--plot needs a file name that ends in {', '.join(PLOT_ENDINGS)}")
+    if args.plot and not (has_verdicts and args.targets):
+        raise AveError("--plot draws the escape targets, so it needs a table of verdicts and some --targets")
+    if args.plot and not args.plot.parent.is_dir():
+        raise AveError(f"--plot: there is no folder {args.plot.parent}")
 
 
 def _settings(matrix: "Verdicts | Outcomes", args: argparse.Namespace) -> "Settings":
@@ -112,16 +144,39 @@ def _play(
     args: argparse.Namespace,
     advance: Callable[[int], None],
 ) -> Iterator["Run"]:
-    from ave_sim.processes import in_parallel
     from ave_sim.recorded.backtest import play
 
-    jobs = min(args.jobs or os.cpu_count() or 1, len(trials))
     if exchanges.is_named(args):
         with exchanges.connect(args) as exchange:
             yield from (play(matrix, settings, trial, exchange, advance) for trial in trials)
-    elif jobs == 1:
-        yield from map(partial(play, matrix, settings, progress=advance), trials)
     else:
-        for done in in_parallel(partial(play, matrix, settings), trials, jobs):
+        yield from _in_memory(partial(play, matrix, settings), trials, args, advance)
+
+
+def _play_targets(
+    matrix: "Verdicts", settings: "Settings", history: float, seeds: int, args: argparse.Namespace
+) -> dict[str, Any]:
+    from ave_sim.recorded.backtest import Trial, playable
+    from ave_sim.recorded.targets import Targets, orders, play_target, report_targets
+
+    targets = Targets(args.targets, args.false_reject_target, args.confidence, budgeted=args.budget is not None)
+    count = len(playable(matrix))
+    scored = count - int(history * count)
+    tasks = [(one, Trial(seed, history)) for one in args.targets for seed in range(args.seeds or orders(scored, seeds))]
+    with progress("playing the targets", scored * len(tasks)) as advance:
+        runs = list(_in_memory(partial(play_target, matrix, settings, targets), tasks, args, advance))
+    return report_targets(targets, history, runs)
+
+
+def _in_memory(
+    play: Callable[..., Played], tasks: Sequence[Any], args: argparse.Namespace, advance: Callable[[int], None]
+) -> Iterator[Played]:
+    from ave_sim.processes import in_parallel
+
+    jobs = min(args.jobs or os.cpu_count() or 1, len(tasks))
+    if jobs == 1:
+        yield from map(partial(play, progress=advance), tasks)
+    else:
+        for done in in_parallel(play, tasks, jobs):
             advance(done.items)
             yield done

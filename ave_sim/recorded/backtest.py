@@ -3,21 +3,24 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
 
+from ave_adapters.tables.layout import Layout
+from ave_adapters.tables.matrices import ACCEPT, MISSING, Outcomes, Verdicts
+from ave_adapters.tables.reading import read_matrix
 from ave_core import Engine
 from ave_core.errors import AveError
 from ave_core.events.base import Output
 from ave_core.events.outputs import RouteDecision
 from ave_sim.calibration import Calibration, average, calibrate
 from ave_sim.recorded.loop import ARRIVALS, Event, Exchange, Loop
-from ave_sim.recorded.matrices import ACCEPT, MISSING, Outcomes, Verdicts
 from ave_sim.recorded.outcomes import OutcomeRecord, best_worker
 from ave_sim.recorded.settings import Rival, Rows, Score, Settings, Split
-from ave_sim.recorded.verdicts import VerdictRecord
+from ave_sim.recorded.verdicts import VerdictRecord, with_a_verifier
 
 OVERSPENT = 1.02
 
@@ -51,6 +54,11 @@ def _fields(output: Output) -> Event:
     return output.model_dump() if isinstance(output, RouteDecision) else vars(output)
 
 
+def read_playable(path: Path, layout: Layout | None = None) -> Verdicts | Outcomes:
+    matrix = read_matrix(path, layout or Layout())
+    return with_a_verifier(matrix.known()) if isinstance(matrix, Verdicts) else matrix
+
+
 def default_budget(matrix: Verdicts | Outcomes) -> float:
     """Two checks of mean cost, or half of what the worker that solves the most costs."""
     if isinstance(matrix, Verdicts):
@@ -65,11 +73,16 @@ def playable(matrix: Verdicts | Outcomes) -> Rows:
 
 
 def split(matrix: Verdicts | Outcomes, trial: Trial) -> Split:
-    rows = np.random.default_rng(trial.seed).permutation(playable(matrix))
+    rows = playable(matrix) if matrix.ordered else np.random.default_rng(trial.seed).permutation(playable(matrix))
     if not rows.size:
         raise AveError("every item is a probe, so there is nothing to play")
     known = int(trial.history * len(rows))
     return Split(rows[:known], rows[known:])
+
+
+def budget_policy(matrix: Verdicts | Outcomes, settings: Settings, resource: str, items: int) -> Event:
+    capacity = settings.budget / matrix.unit_cost * items / -(-items // ARRIVALS)
+    return {"target_utilization": 1.0, f"{resource}_capacity": capacity}
 
 
 def play(
@@ -90,8 +103,7 @@ def play(
         "seed": trial.seed,
         "escape_cost": settings.escape_cost,
         "audit_rate": settings.audit_rate,
-        "target_utilization": 1.0,
-        f"{record.resource}_capacity": settings.budget / matrix.unit_cost * count / -(-count // ARRIVALS),
+        **budget_policy(matrix, settings, record.resource, count),
     }
     loop = Loop(record, exchange or in_memory(), trial.pool)
     loop.play(policy, rows.scored.tolist(), progress)
@@ -115,7 +127,7 @@ def report(matrix: Verdicts | Outcomes, settings: Settings, runs: Sequence[Run])
     """The result as JSON: a block for each start, cold or warm."""
     verdicts = isinstance(matrix, Verdicts)
     notes = list(matrix.notes)
-    if missing := int((matrix.cells == MISSING).sum()):
+    if missing := int((~matrix.answered if isinstance(matrix, Verdicts) else matrix.cells == MISSING).sum()):
         meaning = "the verifier answers `error` and is still paid" if verdicts else "they count as unsolved"
         notes.append(f"{missing} of {matrix.cells.size} cells are empty: {meaning}")
     histories = sorted({run.trial.history for run in runs})
@@ -123,6 +135,7 @@ def report(matrix: Verdicts | Outcomes, settings: Settings, runs: Sequence[Run])
         "schema": "ave-backtest-v1",
         "kind": "verdicts" if verdicts else "outcomes",
         "items": len(playable(matrix)),
+        "ordered": matrix.ordered,
         "members": len(matrix.members),
         "settings": asdict(settings) | {"panel": [matrix.members[index].name for index in settings.panel]},
         "starts": [_start([run for run in runs if run.trial.history == share], settings) for share in histories],

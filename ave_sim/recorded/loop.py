@@ -1,6 +1,6 @@
 """The closed loop: recorded work arrives, and whatever the engine asks for is answered from the record.
 
-The engine learns a cell only by asking for it, at its cost, and the truth only through the audits that it draws.
+The engine learns a cell only by asking for it, at its cost, and the truth only from the people whom it asks.
 """
 
 from collections import defaultdict
@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
 
+from ave_adapters.tables.matrices import Matrix
 from ave_core.errors import AveError
-from ave_sim.recorded.matrices import Matrix
 
 Event = dict[str, Any]
 Exchange = Callable[[list[Event]], Iterable[Event]]
@@ -35,10 +35,13 @@ class Record(Protocol):
 
     def is_good(self, row: int, worker: str) -> bool: ...
 
-    def verdict(self, row: int, worker: str, verifier: str) -> str: ...
+    def result(self, row: int, worker: str, verifier: str) -> Event:
+        """The verdict, the score or both."""
 
 
 def work_unit(matrix: Matrix, row: int, **fields: Any) -> Event:
+    if features := matrix.features_of(row):
+        fields["features"] = features
     return {"type": "WorkUnit", "work_unit_id": matrix.items[row], "task_class": matrix.task_class(row), **fields}
 
 
@@ -52,15 +55,17 @@ class Attempt:
     action: str | None = None
     p_defect: float = 0.0
     audited: bool = False
+    escalated: bool = False
 
 
 class Loop:
-    def __init__(self, record: Record, exchange: Exchange, pool: str) -> None:
+    def __init__(self, record: Record, exchange: Exchange, pool: str, *, answers_escalations: bool = False) -> None:
         self.attempts: dict[str, Attempt] = {}
         self.events = 0
         self._record, self._exchange, self._pool = record, exchange, pool
         self._rows: dict[str, int] = {}
-        self._audits: dict[int, list[Event]] = defaultdict(list)
+        self._answers_escalations = answers_escalations
+        self._from_people: dict[int, list[Event]] = defaultdict(list)
         self._window = 0
 
     def play(self, policy: Event, rows: Sequence[int], progress: Callable[[int], None] = lambda items: None) -> None:
@@ -69,7 +74,7 @@ class Loop:
             arriving = rows[self._window * ARRIVALS : (self._window + 1) * ARRIVALS]
             units = [self._record.unit(row) for row in arriving]
             self._rows.update((unit["work_unit_id"], row) for unit, row in zip(units, arriving, strict=True))
-            self._settle([{"type": "Tick"}, *self._audits.pop(self._window, []), *units])
+            self._settle([{"type": "Tick"}, *self._from_people.pop(self._window, []), *units])
             progress(len(arriving))
 
     def _settle(self, batch: list[Event]) -> None:
@@ -103,7 +108,7 @@ class Loop:
         attempt.stages += bool(verifiers)
         result = {"type": "VerificationResult", "candidate_id": candidate}
         return [
-            {**result, "verifier_id": name, "verdict": self._record.verdict(attempt.row, attempt.worker, name)}
+            {**result, "verifier_id": name, **self._record.result(attempt.row, attempt.worker, name)}
             for name in verifiers
         ]
 
@@ -113,4 +118,11 @@ class Loop:
         if advice["audit"] and not attempt.audited:
             attempt.audited = True
             outcome = {"type": "Outcome", "candidate_id": advice["candidate_id"], "good": attempt.good}
-            self._audits[self._window + AUDIT_DELAY].append({**outcome, "source": "audit"})
+            self._from_people[self._window + AUDIT_DELAY].append({**outcome, "source": "audit"})
+        if advice["action"] == "escalate" and not attempt.escalated:
+            attempt.escalated = True
+            if self._answers_escalations:
+                decision = {"type": "HumanDecision", "candidate_id": advice["candidate_id"]}
+                self._from_people[self._window + 1].append(
+                    decision | {"action": "accept" if attempt.good else "reject"}
+                )

@@ -1,13 +1,14 @@
 """A backtest on recorded outcomes: the world that the engine sees, the scoring, and the fixed rules beside it."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from ave_adapters.tables.matrices import ACCEPT, Outcomes
 from ave_sim.gate_audit.measures import Flags, Floats
 from ave_sim.gate_audit.panels import ROUNDING, most_promising
 from ave_sim.recorded.loop import Attempt, Event, work_unit
-from ave_sim.recorded.matrices import ACCEPT, Outcomes
 from ave_sim.recorded.settings import Rival, Rows, Score, Settings, Split
 
 CHECK = "recorded outcome"
@@ -49,8 +50,8 @@ class OutcomeRecord:
     def is_good(self, row: int, worker: str) -> bool:
         return bool(self._solved[row, self._columns[worker]])
 
-    def verdict(self, row: int, worker: str, verifier: str) -> str:
-        return "accept" if self.is_good(row, worker) else "reject"
+    def result(self, row: int, worker: str, verifier: str) -> Event:
+        return {"verdict": "accept" if self.is_good(row, worker) else "reject"}
 
     def used(self, attempts: Sequence[Attempt]) -> list[str]:
         return [attempt.worker for attempt in attempts]
@@ -59,7 +60,7 @@ class OutcomeRecord:
         """A task is solved when a good candidate is accepted."""
         count = len(self._split.scored)
         solved = {attempt.row for attempt in attempts if attempt.good and attempt.action == "accept"}
-        cost = float(self._matrix.costs[[self._columns[name] for name in self.used(attempts)]].sum())
+        cost = math.fsum(self._matrix.cost_of(attempt.row, self._columns[attempt.worker]) for attempt in attempts)
         return {"solved": len(solved) / count, "cost": cost / count, "attempts": len(attempts) / count}
 
     def rivals(self) -> dict[str, Rival]:

@@ -8,6 +8,7 @@ from ave_sim.text import figure, table
 Json = dict[str, Any]
 
 MEMBERS_SHOWN = 5
+_BAR_WIDTH = 20
 _COLUMNS = {
     "verdicts": {"error": 3, "loss": 3, "escapes": 1, "false_rejects": 1, "cost": 2, "calls": 2},
     "outcomes": {"solved": 3, "cost": 2, "attempts": 2},
@@ -18,6 +19,8 @@ def summarise(name: str, report: Json) -> str:
     settings, seeds = report["settings"], len(report["starts"][0]["runs"])
     role = "verifiers" if report["kind"] == "verdicts" else "workers"
     order = f"means of {seeds} orders of arrival, ± their standard deviation" if seeds > 1 else "one order of arrival"
+    if report["ordered"]:
+        order = f"in the order of their times; means of {seeds} seeds" if seeds > 1 else "in the order of their times"
     heading = [
         f"{printable(name)}: {report['items']} items, {report['members']} {role}",
         f"Preset {settings['preset']}, budget {settings['budget']:.4g} an item; {order}",
@@ -26,8 +29,29 @@ def summarise(name: str, report: Json) -> str:
         "Rules in hindsight were chosen on the very items that score them; no one could pick them in advance.",
         *(f"Note: {printable(note)}." for note in report["notes"]),
     ]
-    sections = [heading, *(_start(start, report) for start in report["starts"]), closing]
+    targets = [_targets(report["autonomy"])] if "autonomy" in report else []
+    sections = [heading, *targets, *(_start(start, report) for start in report["starts"]), closing]
     return "\n\n".join("\n".join(lines) for lines in sections)
+
+
+def _targets(autonomy: Json) -> list[str]:
+    rows = [["escape target", "decided alone", "", "escalated", "audited", "escapes", "false rejects", "cost"]]
+    for row in autonomy["rows"]:
+        shares = [f"{row[name]:.0%}" for name in ("alone", "escalated", "audited")]
+        rates = ["-" if row[name] is None else f"{row[name]:.1%}" for name in ("escape_rate", "false_reject_rate")]
+        bar = "#" * round(_BAR_WIDTH * row["alone"])
+        rows.append([f"{100 * row['escape_target']:g}%", shares[0], bar, *shares[1:], *rates, f"{row['cost']:.3g}"])
+    return [
+        f"With a person to ask: {_known(autonomy)}, {autonomy['scored_items']} items scored",
+        *table(">><>>>>>", rows),
+        "  Escapes and false rejects are shares of what AVE accepted and rejected alone.",
+        f"  The false reject target is {100 * autonomy['false_reject_target']:g}%, "
+        f"and the confidence {100 * autonomy['confidence']:g}%.",
+    ]
+
+
+def _known(start: Json) -> str:
+    return f"{start['history']:.0%} known beforehand" if start["history"] else "nothing known beforehand"
 
 
 def _start(start: Json, report: Json) -> list[str]:
@@ -43,9 +67,8 @@ def _start(start: Json, report: Json) -> list[str]:
         if (spread := policy["standard_deviation"][leading]) is not None:
             cells[0] += f" ± {spread:.3f}"
         rows.append([policy["policy"], *cells, policy["members"]])
-    known = f"{start['history']:.0%} known beforehand" if start["history"] else "nothing known beforehand"
     return [
-        f"{start['start'].capitalize()} start: {known}, {start['scored_items']} items scored",
+        f"{start['start'].capitalize()} start: {_known(start)}, {start['scored_items']} items scored",
         *table(f"<{'>' * len(columns)}<", rows),
         *(f"  {printable(line)}" for line in _remarks(start, report)),
     ]

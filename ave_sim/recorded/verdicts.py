@@ -1,20 +1,31 @@
 """A backtest on recorded verdicts: the world that the engine sees, the scoring, and the fixed rules beside it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from ave_adapters.tables.matrices import ACCEPT, UNSPECIFIED, Member, Verdicts
 from ave_sim.gate_audit.gate import audit_events
 from ave_sim.gate_audit.measures import Flags, accepts_needed
 from ave_sim.gate_audit.panels import Panel, losses, search
 from ave_sim.recorded.loop import Attempt, Event, work_unit
-from ave_sim.recorded.matrices import ACCEPT, MISSING, REJECT, UNSPECIFIED, Member, Verdicts
 from ave_sim.recorded.settings import Rival, Rows, Score, Settings, Split
 
-_WORDS = {ACCEPT: "accept", REJECT: "reject", MISSING: "error"}
 _ANYONE = Member("unnamed author", "unnamed authors")
+_NO_CHECK = Member("no check", "no check")
+
+
+def with_a_verifier(matrix: Verdicts) -> Verdicts:
+    """AVE accepts nothing unchecked, so a table of features alone gets a verifier that passed every item."""
+    if matrix.members:
+        return matrix
+    shape = len(matrix.items), 1
+    cells, scores = np.full(shape, ACCEPT, dtype=np.int8), np.full(shape, math.nan)
+    checked = replace(matrix, members=[_NO_CHECK], cells=cells, scores=scores, row_costs=None)
+    return checked.noting("the table has no verifiers, so AVE judges each item by its features alone")
 
 
 class VerdictRecord:
@@ -24,7 +35,7 @@ class VerdictRecord:
         self._matrix, self._settings, self._split = matrix, settings, split
         self._columns = {member.name: index for index, member in enumerate(matrix.members)}
         self._good = matrix.good[split.scored]
-        self._votes = matrix.cells[split.scored]
+        self._votes = matrix.votes[split.scored]
 
     def opening(self) -> list[Event]:
         """Each author has a capability of its own, which sends an item to the worker that really made it."""
@@ -50,8 +61,11 @@ class VerdictRecord:
     def is_good(self, row: int, worker: str) -> bool:
         return bool(self._matrix.good[row])
 
-    def verdict(self, row: int, worker: str, verifier: str) -> str:
-        return _WORDS[self._matrix.cells[row, self._columns[verifier]]]
+    def result(self, row: int, worker: str, verifier: str) -> Event:
+        return self._matrix.result(row, self._columns[verifier]) or {"verdict": "error"}
+
+    def spent(self, attempts: Sequence[Attempt]) -> float:
+        return math.fsum(self._matrix.cost_of(one.row, self._columns[name]) for one in attempts for name in one.asked)
 
     def used(self, attempts: Sequence[Attempt]) -> list[str]:
         return [name for attempt in attempts for name in attempt.asked]
@@ -59,8 +73,7 @@ class VerdictRecord:
     def score(self, attempts: Sequence[Attempt]) -> Score:
         """Whatever was not accepted counts as rejected: escalated and undecided items too."""
         accepted = np.isin(self._split.scored, [attempt.row for attempt in attempts if attempt.action == "accept"])
-        costs = self._matrix.costs[[self._columns[name] for name in self.used(attempts)]]
-        return self._score(accepted, costs.sum() / len(accepted), len(costs) / len(accepted))
+        return self._score(accepted, self.spent(attempts) / len(accepted), len(self.used(attempts)) / len(accepted))
 
     def _score(self, accepted: Flags, cost: float, calls: float) -> Score:
         return self._tally((accepted & ~self._good).sum(), (~accepted & self._good).sum(), cost, calls)
@@ -99,7 +112,7 @@ class VerdictRecord:
         return Rival(self._score(panel.accepts(self._votes), panel.cost, len(panel.members)), rule, hindsight)
 
     def _best(self, rows: Rows) -> dict[str, Panel]:
-        votes, good, costs = self._matrix.cells[rows], self._matrix.good[rows], self._matrix.costs
+        votes, good, costs = self._matrix.votes[rows], self._matrix.good[rows], self._matrix.costs
         escape_cost, budget = self._settings.escape_cost, self._settings.budget
         alone = losses(votes == ACCEPT, good[:, None], escape_cost).sum(axis=0)
         best = {"best single": self._panel([int(np.lexsort((costs, alone))[0])])}

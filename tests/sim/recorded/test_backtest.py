@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from ave_cli.main import main, replay_main
-from ave_sim.recorded.backtest import Trial, in_memory, play, split
-from ave_sim.recorded.matrices import read_folder
+from ave_sim.recorded.backtest import Trial, in_memory, play, read_playable, split
 from ave_sim.recorded.outcomes import best_order
 from ave_sim.recorded.settings import Settings
 from tests.sim.recorded.made_up import write_outcomes, write_rows, write_verdicts
@@ -25,7 +24,12 @@ def overheard(matrix, settings, trial):
 
 
 def backtest(capsys, folder, *options):
-    assert main(["backtest", str(folder), "--json", "--seeds", "1", "--jobs", "1", *map(str, options)]) == 0
+    assert (
+        main(
+            ["backtest", str(folder), "--json", "--seeds", "1", "--jobs", "1", "--targets", "none", *map(str, options)]
+        )
+        == 0
+    )
     return json.loads(capsys.readouterr().out)
 
 
@@ -35,7 +39,7 @@ def policies(start):
 
 @pytest.mark.parametrize("history", [0, 0.3])
 def test_the_engine_sees_only_what_it_paid_for(tmp_path, history):
-    matrix, settings, trial = read_folder(write_verdicts(tmp_path, missing=0.05)), Settings(2), Trial(1, history)
+    matrix, settings, trial = read_playable(write_verdicts(tmp_path, missing=0.05)), Settings(2), Trial(1, history)
     run, talk = overheard(matrix, settings, trial)
     outputs = [output for _, answers in talk for output in answers]
     rows, columns = {name: row for row, name in enumerate(matrix.items)}, [m.name for m in matrix.members]
@@ -58,7 +62,7 @@ def test_the_engine_sees_only_what_it_paid_for(tmp_path, history):
 
 
 def test_an_outcome_is_seen_only_after_its_attempt(tmp_path):
-    matrix, settings, trial = read_folder(write_outcomes(tmp_path)), Settings(2), Trial(0, 0)
+    matrix, settings, trial = read_playable(write_outcomes(tmp_path)), Settings(2), Trial(0, 0)
     run, talk = overheard(matrix, settings, trial)
     tried, columns = np.zeros(matrix.cells.shape, dtype=bool), [member.name for member in matrix.members]
     for event in (event for batch, _ in talk for event in batch if event["type"] == "Candidate"):
@@ -70,7 +74,7 @@ def test_an_outcome_is_seen_only_after_its_attempt(tmp_path):
 
 @pytest.mark.parametrize("told", [True, False])
 def test_each_item_comes_from_its_recorded_author(tmp_path, told):
-    _, talk = overheard(read_folder(write_verdicts(tmp_path, 40)), Settings(2, authors=told), Trial(0, 0))
+    _, talk = overheard(read_playable(write_verdicts(tmp_path, 40)), Settings(2, authors=told), Trial(0, 0))
     made = {e["work_unit_id"]: e["worker_id"] for batch, _ in talk for e in batch if e["type"] == "Candidate"}
     assert made == {f"i{row}": f"w{row % 3}" if told else "unnamed author" for row in range(40)}
 
@@ -85,7 +89,7 @@ def test_the_fixed_rules_on_verdicts_by_hand(tmp_path, capsys):
     found = {name: (p["escapes"], p["false_rejects"], p["cost"]) for name, p in policies(report["starts"][0]).items()}
     del found["AVE"]
     assert found == {
-        "majority of all 3": (2, 0, 6),
+        "majority of all 3": (3, 0, 6),
         "your panel": (3, 0, 5),
         "two families, both must accept": (1, 1, 5),
         "best single in hindsight": (1, 0, 1),
