@@ -1,22 +1,24 @@
 """A pool's evidence, now or as it was at an offset."""
 
+import textwrap
 from typing import Any
 
 from ave_core import Engine, Pool
 from ave_core.errors import AveError
 from ave_core.events.base import DEFAULT_POOL, RESERVED_POOL
+from ave_core.pool import ENGINE_VERSION
 from replay.rendering import indent, moment, pairs, show, table
-from replay.walking import Diverged, choose_pools, walk_steps
+from replay.walking import choose_pools, engine_at, walk_steps
 from streams.journal import JournalReader, nearest_fold
 
 _MATRIX_VERIFIERS = 12
+_WIDTH = 116
 
 
 def state(reader: JournalReader, pool: str | None = None, offset: int | None = None) -> dict[str, Any]:
     """The pool's report as it stood before the input at `offset`, which by default is the next to come.
 
-    Where another engine version decided otherwise than this one would, it is the report at the checkpoint before.
-    `offset` then says which that is, and `notes` says why.
+    Where another engine version decided up to there, `notes` says so.
     """
     found, notes = pool_at(reader, only_pool(reader, pool), offset)
     return found.report() | {"notes": notes}
@@ -30,18 +32,16 @@ def pool_at(reader: JournalReader, pool: str, offset: int | None) -> tuple[Pool,
         raise AveError(f"pool {pool!r} has a state at offsets 0 to {end}: the evidence before that input")
     if offset == 0:
         return Engine().pool(pool), []
-    fold, notes = nearest_fold(reader, pool, offset), []
-    try:
-        if fold.offset < offset:
-            fold = next((at for at, step in walk_steps(reader, pool, offset, fold) if step.offset + 1 == offset), fold)
-    except Diverged as error:
-        fold = nearest_fold(reader, pool, offset)
-        if not error.other_engine or fold.pool is None:
-            raise
-        notes.append(f"This is the checkpoint at offset {fold.offset}, since {error}.")
-    if fold.pool is None or (fold.offset != offset and not notes):
+    fold = nearest_fold(reader, pool, offset)
+    if fold.offset < offset:
+        fold = next((at for at, step in walk_steps(reader, pool, offset, fold) if step.offset + 1 == offset), fold)
+    if fold.pool is None or fold.offset != offset:
         raise AveError(f"the records of pool {pool!r} end before offset {offset}")
-    return fold.pool, notes
+    if (engine := engine_at(reader, pool, offset - 1)) == ENGINE_VERSION:
+        return fold.pool, []
+    return fold.pool, [
+        f"Engine {engine} decided up to here. This is its evidence as engine {ENGINE_VERSION} weighs it."
+    ]
 
 
 def only_pool(reader: JournalReader, named: str | None) -> str:
@@ -122,11 +122,28 @@ def _correlation(report: dict[str, Any]) -> list[str]:
 
 def _escapes(report: dict[str, Any]) -> list[str]:
     rows = []
-    for band, row in (report["audits"]["by_risk"] | {"all": report["audits"]["overall"]}).items():
+    audits = report["audits"]
+    recent = {"recent": audits["recent"]} if audits["recent"]["accepted"] < audits["overall"]["accepted"] else {}
+    for band, row in (audits["by_risk"] | {"all": audits["overall"]} | recent).items():
         if row["accepted"]:
             interval = " to ".join(map(show, row["interval"])) if row["interval"] else row["interval_withheld"]
             rows.append([band, *map(row.get, ("accepted", "answered", "escapes", "incidents", "rate")), interval])
     return table(["risk", "accepted", "audited", "escapes", "incidents", "rate", "interval"], rows) if rows else []
+
+
+def _targets(report: dict[str, Any]) -> list[str]:
+    gate = report["gate"]
+    keys = ("side", "scope", "target", "status", "labels", "limit", "share", "within_reach", "estimated_rate")
+    heads = ["to", "work", "target", "status", "labels", "p_defect limit", "share", "within reach", "wrong so far"]
+    rows = [list(map(row.get, keys)) for row in gate["targets"]]
+    changes = [f"Changed: {change['text']}." for change in gate["changes"]]
+    return (
+        [*table(heads, rows), *(line for text in gate["summary"] + changes for line in _wrapped(text))] if rows else []
+    )
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(show(text), _WIDTH, subsequent_indent="  ")
 
 
 def _gaps(report: dict[str, Any]) -> list[str]:
@@ -158,6 +175,7 @@ def _generations(report: dict[str, Any]) -> list[str]:
 
 _SECTIONS = {
     "Work": _work,
+    "Deciding with no person": _targets,
     "Prices": _prices,
     "Concentration": _concentration,
     "Worker reliability": _posteriors,

@@ -15,8 +15,6 @@ from streams.journal.takeover import retrace
 class Diverged(AveError):
     """The engine does not repeat a recorded decision, so the state that it reaches is not the one that was."""
 
-    other_engine = False
-
     def __init__(self, offset: int) -> None:
         super().__init__(f"the decision recorded at offset {offset} is not the recomputed one; run ave-replay")
 

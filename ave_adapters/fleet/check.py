@@ -4,23 +4,24 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
-from unicodedata import normalize
 
 from ave_adapters.fleet.file import Fleet
 from ave_core import Engine, Pool, route
 from ave_core.decide.tally import separation
-from ave_core.events.control import Member, Worker
+from ave_core.events.control import Member, PolicyUpdate, Worker
 from ave_core.events.outputs import Recommendation, VerificationPlan
 from ave_core.events.work import Cancel, Candidate, VerificationResult, WorkUnit
+from ave_core.model.gate.summary import missing_kind
+from ave_core.policy import NO_TARGET, TARGET_NAMES, Policy
 from ave_core.report import independence_gaps
+from ave_core.text import listed
 
-_NAMES_SHOWN = 6
 _BUDGETS = ("review_capacity", "compute_capacity", "human_capacity")
 
 
 @dataclass(frozen=True)
 class Finding:
-    level: Literal["error", "warning"]
+    level: Literal["error", "warning", "note"]
     """An error is work that can never be routed, or never accepted on its verdicts."""
     code: str
     message: str
@@ -30,10 +31,32 @@ def check(fleet: Fleet) -> list[Finding]:
     """Errors first."""
     engine = _loaded(fleet)
     pool = engine.pool(fleet.pool)
-    found = [*_members(fleet), *_policy(fleet, pool), *_floors(fleet, pool), *_families(fleet)]
+    found = [*_members(fleet), *_policy(fleet, pool), *_floors(fleet, pool)]
     for name, unit in fleet.work.items():
         found += _rehearse(fleet, engine, name, unit)
     return sorted(found, key=lambda finding: finding.level)
+
+
+def reach(fleet: Fleet, pool: Pool | None = None) -> list[Finding]:
+    """What the file's targets would leave to AVE, by the labels of a scratch copy of its pool, or in a new pool."""
+    known = pool is not None and pool.offset > 0
+    if pool is None or not known:
+        pool = _loaded(fleet).pool(fleet.pool)
+    elif "policy" in fleet.sections:
+        wanted: dict[str, Any] = {name: getattr(fleet.policy, name) or NO_TARGET for name in TARGET_NAMES}
+        wanted |= {
+            "risk_targets": fleet.policy.risk_targets or {},
+            "confidence": fleet.policy.confidence or Policy().confidence,
+        }
+        pool.step([PolicyUpdate(pool=fleet.pool, **wanted)])
+    sentences = pool.report()["gate"]["summary"]
+    if sentences and not known:
+        kind = missing_kind(pool.context.state.verifiers.values())
+        sentences.append(
+            f"A new pool decides 0% of its work alone. A {kind} is the likeliest to raise the share that it can reach. "
+            "To estimate that share, run `ave backtest` on past work, or give --data-dir or --brokers."
+        )
+    return [Finding("note", "target", sentence) for sentence in sentences]
 
 
 def _serves(member: Member) -> bool:
@@ -51,9 +74,7 @@ def _loaded(fleet: Fleet, humans: bool = True) -> Engine:
 
 
 def _names(names: Iterable[str]) -> str:
-    listed = list(dict.fromkeys(names))
-    rest = len(listed) - _NAMES_SHOWN
-    return ", ".join(listed[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+    return listed(list(dict.fromkeys(names)))
 
 
 def _members(fleet: Fleet) -> Iterator[Finding]:
@@ -72,12 +93,14 @@ def _policy(fleet: Fleet, pool: Pool) -> Iterator[Finding]:
     policy = pool.context.policy
     for name in _BUDGETS:
         if getattr(fleet.policy, name) == 0 and policy.mechanisms["deferral"]:
-            work = "work with a human checkpoint" if name == "human_capacity" else "all work"
+            only_checkpoints = name == "human_capacity" and not policy.has_target()
+            work = "work with a human checkpoint" if only_checkpoints else "all work"
             yield Finding("error", "no-budget", f"{name} is 0, so {work} is deferred until it expires")
     if not policy.mechanisms["floors"]:
         yield Finding("warning", "floors-off", "floors are off, so one family's pass can accept work of any risk")
     if not policy.audit_rate:
-        yield Finding("warning", "no-audits", "audit_rate is 0, so only gate audits can measure the verifiers")
+        sources = "gate audits and the labels that a target needs" if policy.has_target() else "gate audits"
+        yield Finding("warning", "no-audits", f"audit_rate is 0, so only {sources} can measure the verifiers")
     members = [*fleet.workers.items(), *fleet.verifiers.items()]
     for field in ("operator", "provider"):
         setting = f"separate_{field}s"
@@ -108,18 +131,6 @@ def _by_floor(gaps: Iterable[dict[str, Any]]) -> dict[tuple[str, int, int], list
     for gap in gaps:
         grouped[gap["risk"], gap["floor"], gap["independent_families"]].append(gap["worker_id"])
     return dict(grouped)
-
-
-def _families(fleet: Fleet) -> Iterator[Finding]:
-    """Families are compared exactly, so a second spelling would pass for an independent family."""
-    spellings = defaultdict(set)
-    for member in (*fleet.workers.values(), *fleet.verifiers.values()):
-        family = member.family or ""
-        spellings["".join(filter(str.isalnum, normalize("NFKC", family).casefold()))].add(family)
-    for names in spellings.values():
-        if len(names) > 1:
-            listed = " and ".join(map(repr, sorted(names)))
-            yield Finding("warning", "family-spelling", f"{listed} count as independent families")
 
 
 def _rehearse(fleet: Fleet, engine: Engine, name: str, unit: WorkUnit) -> Iterator[Finding]:
@@ -162,4 +173,4 @@ def _obstacle(pool: Pool, unit: WorkUnit, worker: Worker) -> str | None:
     if advice.action == "accept":
         return None
     pool.step([Cancel(work_unit_id=name)])
-    return advice.reasons[-1]
+    return None if advice.basis == "doubt" else advice.reasons[-1]  # labels can lift a doubt

@@ -129,7 +129,7 @@ def _by_target(
 def _against(account: Account, p_defect: float, where: str) -> str:
     target = target_name(account.side, account.scope, account.target)
     if not account.cut:
-        return f"{account.labels:.0f} labels do not show that AVE can {account.side} work alone and hold {target}"
+        return f"the labels so far do not show that AVE can {account.side} work alone and hold {target}"
     limit = EDGES[account.cut] if account.side == "accept" else 1.0 - EDGES[account.cut]
     return f"p_defect {p_defect:.3f} is {where} the limit of {limit:.3f} that holds {target}"
 

@@ -18,7 +18,9 @@ def ave(capfd):
 
 
 def test_the_example_fleet_is_sound(ave):
-    assert ave("check", FLEET_FILE, "--strict") == (0, [], ["ave check: 4 workers, 8 verifiers, 0 errors, 0 warnings"])
+    status, out, err = ave("check", FLEET_FILE, "--strict")
+    assert (status, err) == (0, ["ave check: 4 workers, 8 verifiers, 0 errors, 0 warnings"])
+    assert all(line.startswith("note: ") for line in out)
 
 
 def test_checks_exit_status_tells_errors_from_warnings_and_from_an_unreadable_file(ave, tmp_path):

@@ -81,7 +81,7 @@ def _gate(model: Model, now_s: float, origin_s: float | None) -> dict[str, Any]:
     kind = missing_kind(model.verifiers.values())
     rows = [target_row(gate, account, confidence, kind, now_s) for account in gate.accounts.values()]
     behind = bool(rows) and gate.people_are_behind(model.policy, now_s)
-    sentences = [sentence for row in rows for sentence in standing(row)]
+    sentences = [standing(row) for row in rows]
     if behind:
         sentences.append(f"{gate.waiting} escalations are waiting, so new work is deferred until people catch up.")
     return {

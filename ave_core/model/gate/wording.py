@@ -34,19 +34,19 @@ def what_changed(change: Change, origin_s: float | None) -> str:
     return f"{found}, where {change.expected:.1f} were expected. It began near candidate {change.began_candidate}{when}"
 
 
-def standing(row: dict[str, Any]) -> list[str]:
+def standing(row: dict[str, Any]) -> str:
     """What one target's row of the report means."""
     side, target = row["side"], target_name(row["side"], row["scope"], row["target"])
     can = f"AVE can {side} {row['share']:.0%} of the work alone"
     first = {
-        "learning": f"{row['labels']:.0f} labels do not yet show that AVE can {side} work alone and hold {target}.",
+        "learning": f"With {row['labels']:.0f} labels, AVE cannot yet {side} work alone and hold {target}.",
         "out_of_reach": f"AVE cannot {side} work alone and hold {target}: even the safest tenth of it would be "
         f"wrong about {percent(row['safest_rate'] or 0.0)} of the time, by what people have answered.",
         "over": f"AVE has probably gone over {target}, and has tightened to get back within it. For now {can}.",
         "unanswered": f"{row['unanswered']} audits are unanswered, so autonomy is winding down. At {target}, {can}.",
         "holding": f"At {target}, {can}.",
     }[row["status"]]
-    return [first, *_remedies(row)]
+    return " ".join([first, *_remedies(row)])
 
 
 def _remedies(row: dict[str, Any]) -> list[str]:

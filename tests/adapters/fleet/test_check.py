@@ -56,7 +56,6 @@ def test_a_floor_that_no_panel_can_meet(verifiers):
         ({"policy": {"audit_rate": 0}}, "warning no-audits"),
         ({"policy": {"preset": "capability-static"}}, "warning floors-off"),
         ({"policy": {"separate_operators": True}}, "warning separation: separate_operators does not cover ada, ci"),
-        ({"verifiers": {"r3": {"family": "A"}}}, "warning family-spelling: 'A' and 'a'"),
         ({"verifiers": {"r3": {"family": "d", "automatic": True, "capacity": 0}}}, "warning automatic-capacity"),
     ],
 )
