@@ -16,6 +16,7 @@ HUMAN_TIMEOUT_S = 7 * DAY_S
 GROUPINGS = ("family", "operator", "provider")
 UNDECLARED_FIT = 0.5
 _LEAST_FIT = 1e-3
+_MOST_CACHED = 1_000_000
 
 
 class MemberState(Struct, kw_only=True):
@@ -100,10 +101,7 @@ class Roster:
         for worker in self.workers:
             for name in worker.capabilities:
                 self._holders.setdefault(name, ~self._everyone)[worker.slot] = True
-        self._priced = 1.0, self.cost
-        self.scaled_fits: dict[str, Array] = {}
-        self.assumptions: dict[str, tuple[Array, Array, Array]] = {}
-        """By task class, like `scaled_fits`: what routing has derived from these workers."""
+        self._fits: dict[str, Array] = {}
 
     def able(self, capabilities: tuple[str, ...], risk: float, among: Array | None = None) -> Array:
         """Who may take such work at all, busy or not. The mask may be shared, so it is not to be changed."""
@@ -118,11 +116,12 @@ class Roster:
         """The highest risk that a free worker with these capabilities may take; below zero if none is free."""
         return max(self._max_risk[self.able(capabilities, 0.0, self.free)].tolist(), default=-1.0)
 
-    def priced(self, price: float) -> Array:
-        """Each worker's cost at this price, which is often the last one."""
-        if price != self._priced[0]:
-            self._priced = price, self.cost * price
-        return self._priced[1]
-
     def fit(self, task_class: str) -> Array:
-        return np.array([max(w.skills.get(task_class, UNDECLARED_FIT), _LEAST_FIT) for w in self.workers])
+        """Each worker's declared skill. Like a mask, it is not to be changed."""
+        found = self._fits.get(task_class)
+        if found is None:
+            if len(self._fits) * (len(self.workers) + 100) > _MOST_CACHED:
+                self._fits.clear()
+            found = np.array([max(w.skills.get(task_class, UNDECLARED_FIT), _LEAST_FIT) for w in self.workers])
+            self._fits[task_class] = found
+        return found

@@ -31,7 +31,7 @@ def route(work_unit: WorkUnit | dict[str, Any], eligible: Iterable[str] | None, 
     unit = units.namesake(ctx, unit) or unit
     if isinstance(eligible, str):
         raise AveError("eligible: should be a list of worker ids, or None for all")
-    model, situation = ctx.model.for_asking(unit.spec.task_class, len(unit.failed_workers)), ctx.situation()
+    model, situation = ctx.model, ctx.situation()
     pick = routing.route(unit, situation, model, None if eligible is None else set(eligible))
     ctx.outputs = []
     if pick is not None:
@@ -58,7 +58,7 @@ def select_verifiers(
     lineage.namesake(ctx, event)
     twins = digests.find_twins(ctx, unit.id, event.digest, earlier)
     demands = lineage.demands_on(event, unit, twins if earlier is None else [earlier, *twins])
-    model = ctx.model.for_asking(unit.spec.task_class, len(unit.failed_workers))
+    model = ctx.model
     case = lineage.case_of(ctx, event, unit, unadvised_attempt(ctx, unit, event.worker_id), demands)
     assess(case, unit.spec, model).apply_to(case)
     step = next_step(case, ctx.situation(), model)

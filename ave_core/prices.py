@@ -3,12 +3,13 @@
 from msgspec import Struct
 
 from ave_core.exact import clip, power
-from ave_core.tuning import Tuning
 
 DEBT_WINDOWS = 4.0
 """New work waits while more than this many windows of capacity are already spoken for."""
 
 _CREDIT_WINDOWS = 3.0
+_STEP, _PUBLISHED_STEP = 0.1, 0.32
+_MOST_PRICE = 4.0
 _FIRST_STEP = 4.0
 _BLOCKED = 0.4
 _PAYBACK = 0.02
@@ -44,7 +45,7 @@ class Resource(Struct):
         owed = (self.debt + self.spent) / self.capacity if self.capacity else DEBT_WINDOWS
         return power(2.0, _DOUBLINGS * (self.price + _SURGE * clip(owed - 1.0, 0.0, DEBT_WINDOWS)))
 
-    def close(self, windows: int, target: float, tuning: Tuning, priced: bool) -> None:
+    def close(self, windows: int, target: float, published: bool, priced: bool) -> None:
         """Ends the current window, and the idle ones after it in one step."""
         blocking = not self.admits()
         spent, self.spent = self.spent, 0.0
@@ -55,12 +56,13 @@ class Resource(Struct):
         used = clip(used, -_MOST_UTILIZATION, _MOST_UTILIZATION)
         self.utilization = max(used, 0.0) / windows
         self.debt = max(self.debt + spent - windows * self.capacity, 0.0)
-        error, step = used - target, tuning.price_step
-        if not tuning.published:
+        error = used - target
+        step = usual_step = _PUBLISHED_STEP if published else _STEP
+        if not published:
             self.excess = clip(self.excess + used - windows * target, -_CREDIT_WINDOWS, DEBT_WINDOWS)
             error = error / max(used, 1.0) + _PAYBACK * self.excess
             error += _BLOCKED * blocking  # deferral holds spending at capacity, which hides the demand
             self.busy_windows += spent > 0.0
             step = max(step, _FIRST_STEP / max(self.busy_windows, 1))  # a new pool has far to go
-        price = clip(self.price + step * error, 0.0, tuning.price_max)
-        self.price = max(price - tuning.price_step * target * (windows - 1), 0.0) if priced else 0.0
+        price = clip(self.price + step * error, 0.0, _MOST_PRICE)
+        self.price = max(price - usual_step * target * (windows - 1), 0.0) if priced else 0.0

@@ -278,7 +278,7 @@ class Case(Struct, array_like=True, gc=False):
     sampled_good: bool | None = None
     """The label under which it stands among the representative outcomes."""
     belief: float | None = None
-    """`p_defect` before recalibration, where the verdicts decided."""
+    """The `p_defect` against which its verdicts were entered in the verifiers' records."""
     keep_until_s: float = 0.0
     revision: int = 0
     """How many recommendations it has had."""
@@ -308,6 +308,10 @@ class Case(Struct, array_like=True, gc=False):
     """The `at` of the event that last made it the unit's head."""
     booking: Booking | None = None
     """None if it was settled before the pool kept books."""
+    lead: float = 0.0
+    """How far its log-odds of a defect lay above its class's, by its worker's record."""
+    features_note: str = ""
+    """Names the features that moved its prior."""
 
     gate: GateEntry | None = None
 

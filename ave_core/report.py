@@ -6,7 +6,7 @@ import msgspec
 
 from ave_core.cohorts import fold as cohorts
 from ave_core.decide.danger import risk_floor
-from ave_core.decide.tally import separation
+from ave_core.decide.tally import independent_families
 from ave_core.events.base import RISK_WORDS
 from ave_core.lifecycle import accounts, owed, windows
 from ave_core.lifecycle.context import Context
@@ -40,10 +40,9 @@ def report(ctx: Context) -> dict[str, Any]:
 
 def independence_gaps(ctx: Context) -> list[dict[str, Any]]:
     """Each worker and risk band for which too few independent verifier families exist."""
-    model, gaps = ctx.model.panels, []
+    gaps = []
     for worker in ctx.state.workers.values():
-        barred, kin = separation(ctx.model, (worker.id,))
-        families = model.overlap.new_families(model.usable_bits & ~(barred | kin), 0)[1]
+        families = independent_families(ctx.model, worker.id)
         gaps += [
             {"worker_id": worker.id, "family": worker.family, "risk": band, "floor": risk_floor(risk)}
             | {"independent_families": families}

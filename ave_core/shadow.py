@@ -103,8 +103,8 @@ class _View:
         self._name, self._alternative, self.without = name, alternative, alternative.without
         self._policy = Policy()
 
-    def model(self, real: Model, task_class: str) -> Model:
-        return real.under(self._name, self._over(real.policy), self.without, task_class)
+    def model(self, real: Model) -> Model:
+        return real.under(self._name, self._over(real.policy), self.without)
 
     def situation(self, real: Situation) -> Situation:
         policy = self._over(real.policy)
@@ -148,13 +148,13 @@ class Shadow:
         rates: dict[str, tuple[float, ...]] = {name: (mean,) for name, mean in means.items()}
         for number, view in enumerate(self._views):
             allowed = model.workers.keys() - view.without
-            other = routing.route(unit, view.situation(situation), view.model(model, unit.spec.task_class), allowed)
+            other = routing.route(unit, view.situation(situation), view.model(model), allowed)
             draw = Draw(pick.worker.id, _worker_chances(pick), _worker_chances(other), costs, rates)
             self._hear(number, Routing(self._pool.offset, unit.id, unit.attempts_used + 1, draw))
 
     def assessed(self, case: Case, unit: Unit, assessment: Assessment, model: Model) -> None:
         if self._pool.offset >= self._start:
-            others = [assess(case, unit.spec, view.model(model, case.task_class)) for view in self._views]
+            others = [assess(case, unit.spec, view.model(model)) for view in self._views]
             self._followed[case.id] = [_Followed(other) for other in others]
 
     def stepped(self, case: Case, step: Step, replacing: bool, situation: Situation, model: Model) -> None:
@@ -165,7 +165,7 @@ class Shadow:
             del self._followed[case.id]
         logged_audit = audit_chance(case, step, situation, model)
         for number, (view, followed) in enumerate(zip(self._views, everyone, strict=True)):
-            there, its_model = view.situation(situation), view.model(model, case.task_class)
+            there, its_model = view.situation(situation), view.model(model)
             other = followed.step(case, replacing, there, its_model, view.without)
             review = Review(
                 offset=self._pool.offset,

@@ -2,11 +2,10 @@
 
 import math
 
-from msgspec import Struct
-
 from ave_core.decide import rules
 from ave_core.decide.decisions import Step
 from ave_core.decide.situation import Situation
+from ave_core.decide.stopping import Stakes
 from ave_core.model.gate.books import Account
 from ave_core.model.gate.curve import EDGES
 from ave_core.model.gate.observing import place
@@ -25,14 +24,6 @@ _LEARNING_CHECKS = 2000.0
 """What a person's time is worth in typical checks: at the least, under a target, and while each label is precious."""
 _LEARNING_LABELS = 400.0
 _IN_DOUBT = "it is in doubt, and needs a person's decision"
-
-
-class Stakes(Struct, frozen=True, gc=False):
-    """The losses of each ending, in a unit in which a typical check costs 0.02."""
-
-    escape: float
-    false_reject: float = 1.0
-    person: float = math.inf
 
 
 def stakes(case: Case, situation: Situation, model: Model) -> Stakes:
@@ -163,7 +154,7 @@ def _accounts(case: Case, situation: Situation, model: Model) -> tuple[Account |
 
 
 def _escape_cost(case: Case, model: Model) -> float:
-    return model.policy.escape_cost * (1.0 + model.tuning.escape_growth * case.risk)
+    return model.policy.escape_cost * (1.0 + case.risk)
 
 
 def _is_capped(case: Case, accepts: Account | None, model: Model) -> bool:
@@ -189,6 +180,6 @@ def _person_price(case: Case, situation: Situation, model: Model) -> float:
     ]
     if not people:
         return math.inf
-    checks = max(min(people) / model.panels.typical_cost, _LEAST_PERSON_CHECKS)
+    checks = max(min(people) / model.usual_check_cost, _LEAST_PERSON_CHECKS)
     size = case.review_cost / model.evidence.typical.review_cost
     return _CHECK_PRICE * checks * size * situation.human.scarcity()

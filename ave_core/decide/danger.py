@@ -5,15 +5,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from ave_core.exact import clip, with_odds
-from ave_core.model.model import Model
+from ave_core.decide.presets import method_of
+from ave_core.exact import exp
+from ave_core.model.model import Model, Prior
 from ave_core.model.reliability import spread_of
 from ave_core.records import Case, UnitSpec
 
 HUMAN_DANGER = 0.65
-_LABEL_STRENGTH = 4.0
-_PER_TRIAL = 0.04
-_ANCHORED_STRENGTH = 50.0
+_FEATURES_NAMED = 3
 
 
 class Assessment(Struct, gc=False):
@@ -23,15 +22,17 @@ class Assessment(Struct, gc=False):
     floor: int
     floor_reason: str
     needs_human: bool
-    prior: float
+    prior: Prior
 
     def apply_to(self, case: Case) -> None:
         case.danger, case.floor, case.floor_reason = self.danger, self.floor, self.floor_reason
-        case.needs_human, case.prior = self.needs_human, self.prior
+        case.needs_human, case.prior, case.lead = self.needs_human, self.prior.p_defect, self.prior.lead
+        case.features_note = _features_note(case, self.prior.features) if self.prior.features else ""
 
     def working(self, case: Case) -> dict[str, Any]:
         shown = {"terms": self.terms, "danger": self.danger, "floor": self.floor, "floor_reason": self.floor_reason}
-        return {"kind": "danger", "candidate_id": case.id, **shown, "prior": self.prior}
+        shown |= {"prior": self.prior.p_defect, "features": self.prior.features}
+        return {"kind": "danger", "candidate_id": case.id, **shown}
 
 
 def risk_floor(risk: float) -> int:
@@ -43,19 +44,20 @@ def danger_floor(danger: float) -> int:
 
 
 def assess(case: Case, unit: UnitSpec, model: Model) -> Assessment:
-    """The case's danger, floor and prior. No price enters them, so none can lower them."""
+    """The case's danger, floor and prior. No price or feature enters a floor, so none can lower it."""
     alpha, beta = worker_posterior(model, case)
     failure = beta / (alpha + beta)
-    weights, escapes = model.tuning.danger, model.evidence.audits.by_class.get(case.task_class)
-    terms = {
-        "risk": weights.risk * case.risk,
-        "worker failure rate": weights.failure * failure,
-        "route uncertainty": weights.uncertainty * min(spread_of(alpha, beta) / 0.25, 1.0),
-        "correlated workers": weights.pressure * min(case.attempt.crowd / 3.0, 1.0),
-        "novelty": weights.novelty * unit.novelty,
-        "provenance anomaly": weights.anomaly * case.spec.provenance_anomaly,
-        "class escape rate": weights.escapes * (escapes.shrunk_rate() if escapes else 0.0),
+    escapes = model.evidence.audits.by_class.get(case.task_class)
+    signs = {
+        "risk": case.risk,
+        "worker failure rate": failure,
+        "route uncertainty": min(spread_of(alpha, beta) / 0.25, 1.0),
+        "correlated workers": min(case.attempt.crowd / 3.0, 1.0),
+        "novelty": unit.novelty,
+        "provenance anomaly": case.spec.provenance_anomaly,
+        "class escape rate": escapes.shrunk_rate() if escapes else 0.0,
     }
+    terms = {name: weight * signs[name] for name, weight in method_of(model).danger_weights.items()}
     danger = min(math.fsum(terms.values()), 1.0)
     floor, floor_reason = max(unit.min_families, 1), "the unit's minimum"
     if model.on["floors"]:
@@ -64,33 +66,24 @@ def assess(case: Case, unit: UnitSpec, model: Model) -> Assessment:
         if danger_floor(danger) > floor:
             floor, floor_reason = danger_floor(danger), f"danger {danger:.2f}"
     needs_human = unit.human_checkpoint or (model.policy.human_checkpoint_on_danger and danger >= HUMAN_DANGER)
-    suspicion = 1.0 + 2.0 * case.spec.provenance_anomaly + 0.5 * unit.novelty
-    prior = clip(with_odds(failure, suspicion * _label_correction(model, case)), 0.01, 0.99)
-    return Assessment(danger, terms, floor, floor_reason, needs_human, prior)
+    return Assessment(danger, terms, floor, floor_reason, needs_human, model.prior(case, unit, failure))
 
 
 def worker_posterior(model: Model, case: Case) -> tuple[float, float]:
-    """Alpha and beta for the candidate's worker in its class; the class's own rate for a stranger."""
-    table = model.table(case.task_class, case.attempt.depth)
+    """Alpha and beta for the candidate's worker in its class. A stranger has the class's rate, as of four results."""
     worker = model.workers.get(case.spec.worker_id)
     if worker is None or not model.on["posteriors"]:
-        return 4.0 * table.rate(), 4.0 * (1.0 - table.rate())
-    if model.tuning.published:
-        family = model.roster.families[worker.family]
-        alphas, betas = table.family_posteriors(model.roster)
-        return alphas.item(family), betas.item(family)
-    return table.posterior(worker.slot)
+        success = 1.0 / (1.0 + exp(model.evidence.reliability.defect_level(case.task_class)))
+        return 4.0 * success, 4.0 * (1.0 - success)
+    return method_of(model).posterior(model, case.task_class, case.attempt.depth, worker.slot)
 
 
-def _label_correction(model: Model, case: Case) -> float:
-    """The odds of a defect in the class by the audits, against those by the verifiers' own word."""
-    trials, believed = 2.0, 0.7
-    for table in model.evidence.reliability.tables[case.task_class]:
-        trials, believed = trials + table.all_trials, believed + table.all_trials - table.all_wins
-    believed /= trials
-    rows, bad = model.fit.labelled(case.task_class)
-    if not rows:
-        rows, bad = model.fit.labelled(None)
-    strength = _LABEL_STRENGTH + model.evidence.audits.anchor * (_ANCHORED_STRENGTH + _PER_TRIAL * trials)
-    measured = (bad + strength * believed) / (rows + strength)
-    return measured * (1.0 - believed) / ((1.0 - measured) * believed)
+def _features_note(case: Case, effects: dict[str, float]) -> str:
+    """Names the features that change the odds by a fifth or more, the strongest first."""
+    named = []
+    for name in sorted(effects, key=lambda name: -abs(effects[name]))[:_FEATURES_NAMED]:
+        if abs(effects[name]) >= 0.2:
+            value = (case.features or {}).get(name)
+            shown = "missing" if value is None else f"{value:g}" if isinstance(value, float) else str(value)[:40]
+            named.append(f"{name} {shown} by {exp(effects[name]):.2g}")
+    return f"features multiply the odds of a defect: {', '.join(named)}" if named else ""

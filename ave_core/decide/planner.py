@@ -1,261 +1,236 @@
-"""Decides a candidate's next step: ask these verifiers, wait, or recommend.
-
-A stage is built by supposing that each verifier picked so far will pass the candidate, and asking whether
-one more would be needed or worth its price. Those still at work are supposed to pass it too.
-"""
+"""Plans a candidate's checks: automatic ones, required validators, the floor, and then whatever is worth its price."""
 
 import math
+from functools import cached_property
 
 from ave_core.decide import autonomy
-from ave_core.decide.decisions import Step, VerifierDraw
+from ave_core.decide.decisions import Step
+from ave_core.decide.presets import method_of
 from ave_core.decide.rules import may_reject
 from ave_core.decide.situation import Situation
-from ave_core.decide.stopping import Check, worth_asking
+from ave_core.decide.stage import Stage, ranking
+from ave_core.decide.stopping import Check, Lookahead, Stakes
 from ave_core.decide.tally import Tally
 from ave_core.exact import with_odds
+from ave_core.model import constants
 from ave_core.model.gate.audits import MEASURED_LABELS
 from ave_core.model.model import Model
-from ave_core.model.paths import slots_of
-from ave_core.records import Case
+from ave_core.model.panel import Slots
+from ave_core.records import Case, risk_band
 from ave_core.text import listed
-
-# The price of a typical check, in false rejects. With a capacity, the shadow price scales the lower one.
-_UNLIMITED_PRICE = 0.02
-_BUDGETED_PRICE = 0.003
-_FLOOR_PRICE = 0.02
-"""The most that a floor's check is priced at while nobody objects, so that scarcity alone rejects nothing."""
-_HUMAN_PREMIUM = 10.0
-_MOST_OPTIONAL = 8
-_UNANIMITY_RISK = 0.25
 
 
 class Planner:
+    """Meets the floor and no more. A subclass says when to stop short of it or to go beyond, and how it ends."""
+
     def __init__(self, case: Case, tally: Tally, situation: Situation, model: Model, stages_left: int) -> None:
-        self.situation, self.waits_on = situation, 0
-        self.model, self.case, self.tally, self.stages_left = model, case, tally, stages_left
-        panels = self.panels = tally.panels
-        self.escape = autonomy.stakes(case, situation, model).escape
-        self.measured = panels.fit.labels >= MEASURED_LABELS and not panels.stale
-        self.unspent = panels.usable_bits & ~(tally.spent | tally.barred)
-        self.full = sum([1 << v.slot for v in panels.limited if not v.has_room()]) if panels.limited else 0
+        self.case, self.tally, self.situation, self.model, self.stages_left = case, tally, situation, model, stages_left
+        self.stage = Stage(case, tally, situation, model)
         self.may_reject = may_reject(case, tally.rejecters, model)
-        self.step = Step("ask")
-        self.node, self.passed, self.missing = tally.node, tally.passed, tally.missing
-        self.heard = len(tally.voters)
-        for slot in tally.pending:
-            self._suppose_pass(slot)
 
     def plan(self) -> Step:
-        case, tally, step = self.case, self.tally, self.step
-        if case.stage == 0:
-            for verifier in self.panels.automatic:
-                if self.unspent >> verifier.slot & 1:
-                    self._pick(verifier.slot, 1.0, "runs on every push")
-        if self.missing and self.stages_left > 0:
+        stage, step = self.stage, self.stage.step
+        if self.case.stage == 0:
+            for slot in stage.panel.automatic:
+                if slot in stage.unspent:
+                    stage.add(slot, 1.0, "runs on every push")
+        if stage.missing and self.stages_left > 0:
             self._cover_validators()
-        if self.may_reject and not step.picks and (outcome := self._settled_by_dissent(*self._floor_gap())):
-            return Step("reject", [outcome])
+        if self.may_reject and not step.picks and (reason := self.lost()):
+            return Step("reject", [reason])
         if self.stages_left > 0:
             self._fill_stage()
-        if step.picks:
-            step.waits_on = self._awaited()
-            return step
-        if tally.pending or self.waits_on:
-            return Step("wait", waits_on=() if tally.pending else self._awaited())
-        return self._conclude()
+        if not step.picks and self.tally.pending:
+            return Step("wait")
+        if not step.picks and not stage.waits_on:
+            return self.conclude()
+        step.action = "ask" if step.picks else "wait"
+        step.waits_on = tuple([stage.panel.verifiers[slot].id for slot in sorted(stage.waits_on)])
+        return step
 
-    def _awaited(self) -> tuple[str, ...]:
-        return tuple([self.panels.verifiers[slot].id for slot in slots_of(self.waits_on)])
-
-    def _suppose_pass(self, slot: int) -> None:
-        self.unspent &= ~(1 << slot)
-        if not (self.tally.kin | self.tally.barred) >> slot & 1:
-            self.node = self.node.after(slot, False)
-            self.passed |= self.panels.overlap.group[slot]
-            self.heard += 1
-        if self.missing:
-            offered = self.panels.verifiers[slot].validators
-            self.missing = [name for name in self.missing if name not in offered]
-
-    def _pick(self, slot: int, propensity: float, why: str, last: bool = False) -> None:
-        verifier = self.panels.verifiers[slot]
-        self.step.picks.append((verifier, propensity))
-        self.step.reasons.append(
-            f"{verifier.id} ({verifier.family}): {why}; here it catches {self.node.if_bad[slot]:.0%} of defects "
-            f"and rejects {self.node.if_good[slot]:.0%} of good work"
-        )
-        if not last:
-            self._suppose_pass(slot)
-
-    def _draw(self, eligible: int) -> tuple[int, float]:
-        chances, place = self.node.chances(eligible), 0
-        if last := len(chances) - 1:
-            point = self.situation.dice.uniform(
-                f"verifier {len(self.case.votes) + len(self.step.picks)} {self.case.id}"
-            )
-            while place < last and (point := point - chances[place]) > 0.0:
-                place += 1
-        if self.situation.explain and self.step.draw is None:
-            self.step.draw = self._described(slots_of(eligible), chances, place)
-        return slots_of(eligible)[place], chances[place]
-
-    def _described(self, slots: tuple[int, ...], chances: list[float], place: int) -> VerifierDraw:
-        verifiers, node = self.panels.verifiers, self.node
-        return VerifierDraw(
-            verifiers[slots[place]].id,
-            {verifiers[slot].id: chance for slot, chance in zip(slots, chances, strict=True)},
-            {verifier.id: (node.if_good[verifier.slot], node.if_bad[verifier.slot]) for verifier in verifiers},
-        )
-
-    def _volunteers(self) -> int:
-        """Those who passed it unasked. They are asked only where nobody else will do."""
-        bits = self.tally.volunteers & self.panels.usable_bits & ~self.tally.barred
-        for verifier, _ in self.step.picks:
-            bits &= ~(1 << verifier.slot)
-        return bits
-
-    def _cover_validators(self) -> None:
-        for name in self.missing:
-            if name not in self.missing:
-                continue
-            offering = sum([1 << v.slot for v in self.panels.usable if name in v.validators])
-            able = offering & self.unspent & ~self.tally.kin or offering & self.unspent or offering & self._volunteers()
-            able = able or self._quarantined_offering(name)
-            if able & ~self.full:
-                self._pick(*self._draw(able & ~self.full), f"runs the required validator {name}")
-            else:
-                self.waits_on |= able
-
-    def _quarantined_offering(self, validator: str) -> int:
-        """A quarantine takes away a verifier's vote, but a required validator has to be run by somebody."""
-        panels, tally = self.panels, self.tally
-        idle = [panels.verifiers[slot] for slot in slots_of(panels.quarantined & ~(tally.spent | tally.barred))]
-        return sum([1 << v.slot for v in idle if v.available and validator in v.validators])
-
-    def _new_families(self, verifiers: int) -> tuple[int, int]:
-        """Those of `verifiers` whose pass would add a family, and how many families that is."""
-        return self.panels.overlap.new_families(verifiers & ~self.tally.kin, self.passed)
-
-    def _floor_gap(self) -> tuple[int, int]:
-        """How many more families must pass it, and how many still could."""
-        need = self.case.floor - self.tally.counted(self.passed)
-        return (need, self._new_families(self.unspent | self._volunteers())[1]) if need > 0 else (0, 0)
-
-    def _settled_by_dissent(self, need: int, reachable: int) -> str | None:
-        tally = self.tally
-        if reachable < need <= reachable + (tally.dissenting & ~self.passed).bit_count():
-            return f"a rejection puts the floor of {self.case.floor} ({self.case.floor_reason}) out of reach"
-        if not self.model.on["evidence_quorum"]:
-            if self.case.risk >= _UNANIMITY_RISK:
-                return f"a rejection, where risk {self.case.risk:g} calls for unanimity"
-            if 2 * tally.dissent >= self.heard:
-                return "no majority passed it"
+    def lost(self) -> str | None:
+        """Why the rejections end it, whatever anybody else would say."""
+        stage, case = self.stage, self.case
+        need = stage.shortfall(case.floor)
+        if need > 0 and (reachable := stage.newcomers(stage.unspent | stage.volunteers)[1]) < need:
+            against = {stage.panel.family[self.model.verifiers[name].slot] for name in self.tally.rejecters}
+            if need <= reachable + len(against - stage.passed):
+                return f"a rejection puts the floor of {case.floor} ({case.floor_reason}) out of reach"
         return None
 
-    def _fill_stage(self) -> None:
-        """Picks along the path on which everyone passes, then keeps this stage's share of that path."""
-        model, case, step = self.model, self.case, self.step
-        required = len(step.picks)
-        target = max(case.floor, model.tuning.panel_size)
-        scarce = self.situation.review.capacity is not None
-        if required and scarce and self.stages_left > target:
-            return  # a failed validator would make every other check a waste
-        optional = 0
-        while optional < _MOST_OPTIONAL:
-            need = target - self.tally.counted(self.passed)
-            fresh, families = self._new_families(self.unspent) if need > 0 else (0, 0)
-            if need > families:
-                fresh, families = self._new_families(self.unspent | self._volunteers())
-                need = min(need, families)
-            eligible = self.unspent & ~self.tally.kin
-            alone = self.stages_left > 2 and self.stages_left > need and (scarce or need <= 1)
-            if need > 0:
-                if self._may_give_up() and not self._worth((fresh | eligible), need):
-                    break
-                fresh = fresh & ~self.panels.human_bits if self._enough_machines(fresh, need) else fresh
-                if not fresh & ~self.full:
-                    self.waits_on |= fresh
-                    break
-                why = f"toward the floor of {case.floor} ({case.floor_reason})"
-                self._pick(*self._draw(fresh & ~self.full), why, alone)
-            else:
-                if self.stages_left > 2 and (step.picks or self.tally.pending):
-                    return
-                eligible &= ~self.full
-                if not (model.on["evidence_quorum"] and eligible and self._worth(eligible, 0)):
-                    break
-                machines = eligible & ~self.panels.human_bits
-                self._pick(*self._draw(machines or eligible), "worth its price beyond the floor", alone)
-                optional += 1
-            if alone:
-                return
-        if scarce:
-            keep = max(required, -(-len(step.picks) // self.stages_left))
-            del step.picks[keep:], step.reasons[keep:]
+    def worth_asking(self, eligible: Slots, need: int) -> bool:
+        """Whether to ask one of these, while `need` more families must pass it."""
+        return need > 0
 
-    def _enough_machines(self, fresh: int, need: int) -> bool:
-        humans = self.panels.human_bits
-        return bool(fresh & humans) and self._new_families(fresh & ~humans)[1] >= need
-
-    def _may_give_up(self) -> bool:
-        """Only a candidate that a verifier has rejected is turned down before its floor is met."""
-        if not self.model.on["evidence_quorum"] or not self.tally.voters or self.step.picks:
-            return False
-        return self.may_reject
-
-    def _worth(self, eligible: int, need: int) -> bool:
-        model, panels = self.model, self.panels
-        review, human = self.situation.review, self.situation.human
-        size = self.case.review_cost / (model.evidence.typical.review_cost * panels.typical_cost)
-        priced = model.on["prices"] and review.capacity is not None
-        price = _BUDGETED_PRICE * review.scarcity() if priced else _UNLIMITED_PRICE
-        floor_price = math.inf if self.tally.dissent else _FLOOR_PRICE
-        checks: list[Check] = []
-        passed = self.passed
-        for slot, alarm, catch in self.node.chain(eligible & ~panels.human_bits or eligible):
-            verifier, group = panels.verifiers[slot], panels.overlap.group[slot]
-            each = _HUMAN_PREMIUM * _UNLIMITED_PRICE * human.scarcity() if verifier.kind == "human" else price
-            cost = each * (size * verifier.cost)
-            checks.append((alarm, catch, cost, cost if cost < floor_price else floor_price, not group & passed))
-            passed |= group
-        if need:
-            need = min(need, (passed ^ self.passed).bit_count())
-        escape = panels.fit.recalibration.model_escape(self.escape)
-        return worth_asking(
-            with_odds(self.case.prior, self.node.ratio), escape, need, checks, self.may_reject or self.measured
-        )
-
-    def _conclude(self) -> Step:
-        case, tally = self.case, self.tally
-        p_defect = tally.p_defect
-        too_likely = self.model.on["evidence_quorum"] and p_defect * self.escape > 1.0 - p_defect
-        if too_likely and self.may_reject:
-            return Step("reject", [weighed(p_defect, self.escape, "above")])
+    def conclude(self) -> Step:
+        """The ending, once nobody more is to be asked."""
+        case, tally, stage = self.case, self.tally, self.stage
         if tally.missing:
             return Step("escalate", [f"no verifier can now pass the required {listed(tally.missing)}"])
         families = tally.counted(tally.passed)
         if families < case.floor:
             gap = f"{families} of the {case.floor} families that {case.floor_reason} calls for passed it"
-            if not self._floor_gap()[1]:
-                return Step("escalate", [f"{gap}, and no further independent verifier exists"])
+            if not stage.newcomers(stage.unspent | stage.volunteers)[1]:
+                return Step("escalate", [*self._unread(), f"{gap}, and no further independent verifier exists"])
             if self.may_reject:
-                return Step("reject", [f"{gap}, and at p_defect {p_defect:.3f} the rest are not worth asking"])
-            return Step("escalate", [f"{gap}, and no stage or time is left"])
-        if too_likely and (self.measured or tally.dissent):
-            return Step("reject", [weighed(p_defect, self.escape, "above")])  # which the rules make an escalation
+                return Step("reject", [f"{gap}, and at p_defect {tally.p_defect:.3f} the rest are not worth asking"])
+            return Step("escalate", [*self._unread(), f"{gap}, and no stage or time is left"])
         if case.needs_human and not tally.human_passed:
             return Step("escalate", ["the verifiers passed it, and it needs a human checkpoint"])
-        reasons = [f"{families} independent families passed it, for a floor of {case.floor} ({case.floor_reason})"]
-        if self.model.on["evidence_quorum"] and p_defect * self.escape <= 1.0 - p_defect:
-            reasons.append(weighed(p_defect, self.escape, "within"))
-        return Step("accept", reasons)
+        return Step(
+            "accept", [f"{families} independent families passed it, for a floor of {case.floor} ({case.floor_reason})"]
+        )
+
+    def _unread(self) -> list[str]:
+        understood, verifiers = self.model.fit.scales.understood, self.model.verifiers
+        scored = [name for name, vote in self.case.votes.items() if vote.rejects is None and vote.score is not None]
+        unread = [name for name in scored if verifiers[name].slot not in understood]
+        return [f"{listed(unread)} gave only a score, and too few labels show what it means"] if unread else []
+
+    def _cover_validators(self) -> None:
+        """A quarantine takes away a verifier's vote, but a required validator has to be run by somebody."""
+        stage, tally, verifiers = self.stage, self.tally, self.stage.panel.verifiers
+        for name in stage.missing:
+            if name in stage.missing:
+                offering = frozenset([one.slot for one in verifiers if one.available and name in one.validators])
+                quarantined = stage.panel.quarantined.difference(tally.spent, tally.barred)
+                choices = stage.unspent - tally.kin, stage.unspent, stage.volunteers, quarantined
+                able = next((offering & some for some in choices if offering & some), None)
+                if able and able - stage.full:
+                    stage.draw(able - stage.full, f"runs the required validator {name}")
+                elif able:
+                    stage.waits_on |= able
+
+    def _fill_stage(self) -> None:
+        """Picks along the path on which everyone passes. Under a budget, it keeps this stage's share of that path."""
+        step, floor = self.stage.step, max(self.case.floor, method_of(self.model).panel_size)
+        required, scarce = len(step.picks), self.situation.review.capacity is not None
+        if required and scarce and self.stages_left > floor:
+            return  # a failed validator would make every other check a waste
+        while len(step.picks) < required + floor + 2 * constants.LOOKAHEAD:
+            fresh, need = self._toward(floor)
+            # With stages to spare, one verifier is asked at a time, since its rejection may save the rest.
+            alone = self.stages_left > max(need, 2) and (scarce or need <= 1)
+            picked = self._pick_for_floor(fresh, need, alone) if need else self._pick_extra(alone)
+            if not picked:
+                break
+            if alone:
+                return
+        if scarce:
+            keep = max(required, math.ceil(len(step.picks) / self.stages_left))
+            del step.picks[keep:], step.reasons[keep:]
+
+    def _toward(self, floor: int) -> tuple[Slots, int]:
+        """Those who would add a family, and how many more families are needed and can be had."""
+        stage = self.stage
+        need = stage.shortfall(floor)
+        if need <= 0:
+            return stage.unspent, 0
+        fresh, families = stage.newcomers(stage.unspent)
+        if families < need:
+            fresh, families = stage.newcomers(stage.unspent | stage.volunteers)
+        return fresh, min(need, families)
+
+    def _pick_for_floor(self, fresh: Slots, need: int, alone: bool) -> bool:
+        stage, people = self.stage, self.stage.panel.people
+        if people and stage.newcomers(fresh - people)[1] >= need:
+            fresh -= people
+        if self.may_reject and not stage.step.picks and not self.worth_asking(fresh | (stage.unspent - people), need):
+            return False
+        if fresh <= stage.full:
+            stage.waits_on |= fresh
+            return False
+        stage.draw(fresh - stage.full, f"toward the floor of {self.case.floor} ({self.case.floor_reason})", alone)
+        return True
+
+    def _pick_extra(self, alone: bool) -> bool:
+        """People are not among the extra checks: where one is worth the price, the candidate is escalated."""
+        stage = self.stage
+        if self.stages_left > 2 and (stage.step.picks or self.tally.pending):
+            return False
+        free = stage.unspent - stage.full
+        eligible = free - stage.panel.people
+        if not eligible or not self.worth_asking(eligible, 0):
+            return False
+        stage.draw(eligible, "worth its price beyond the floor", alone)
+        return True
 
 
-def escape_cost(model: Model, case: Case) -> float:
-    return model.policy.escape_cost * (1.0 + model.tuning.escape_growth * case.risk)
+class FixedQuorum(Planner):
+    """The published rule: no checks beyond the floor, unanimity from medium risk, and otherwise a majority."""
+
+    def lost(self) -> str | None:
+        if reason := super().lost():
+            return reason
+        if risk_band(self.case.risk):
+            return f"a rejection, where risk {self.case.risk:g} calls for unanimity"
+        return "no majority passed it" if 2 * len(self.tally.rejecters) >= len(self.stage.node.verdicts) else None
 
 
-def weighed(p_defect: float, escape: float, side: str) -> str:
+class LeastLoss(Planner):
+    """Asks while a check is worth its price, and takes the ending that is expected to lose least."""
+
+    @cached_property
+    def stakes(self) -> Stakes:
+        return autonomy.stakes(self.case, self.situation, self.model)
+
+    def worth_asking(self, eligible: Slots, need: int) -> bool:
+        stage, checks, families = self.stage, [], self.stage.passed.copy()
+        for slot in self._next_few(eligible, need):
+            counts = slot not in self.tally.kin and stage.panel.family[slot] not in families
+            checks.append(Check(slot, self._price(slot), counts))
+            if counts:
+                families.add(stage.panel.family[slot])
+        need = min(need, len(families) - len(stage.passed), constants.LOOKAHEAD)
+        holds = self._may_hold() and not self.model.policy.has_target()
+        lookahead = Lookahead(self.stakes, checks, constants.CHECK_PRICE[0] if holds else math.inf)
+        return lookahead.worth_asking(
+            stage.node, with_odds(self.case.prior, stage.node.factor()), need, self.may_reject
+        )
+
+    def conclude(self) -> Step:
+        p_defect, stakes = self.tally.p_defect, self.stakes
+        too_likely = p_defect * stakes.escape > (1.0 - p_defect) * stakes.false_reject
+        if too_likely and self.may_reject:
+            return Step("reject", [_weighed(p_defect, stakes, "above")])
+        step = super().conclude()
+        if step.action == "accept" and not too_likely:
+            step.reasons.append(_weighed(p_defect, stakes, "within"))
+        elif step.action == "accept" and self._may_hold():
+            return Step("reject", [_weighed(p_defect, stakes, "above")])  # which the rules make an escalation
+        return step
+
+    def _may_hold(self) -> bool:
+        """Work that everybody passed is never held back on assumptions alone."""
+        measured = self.model.labels >= MEASURED_LABELS and not self.model.evidence.audits.stale
+        return measured or bool(self.tally.rejecters)
+
+    def _next_few(self, eligible: Slots, need: int) -> list[int]:
+        """The best of each family first, and while the floor is unmet, those who count toward it before them."""
+        stage, firsts, seconds = self.stage, [], []
+        families = stage.passed.copy() if need else set()
+        for slot in ranking(stage.node, eligible, self.model).slots:
+            family = stage.panel.family[slot]
+            if family in families or (need and slot in self.tally.kin):
+                seconds.append(slot)
+            else:
+                firsts.append(slot)
+                families.add(family)
+        return (firsts + seconds)[: max(constants.LOOKAHEAD, min(need, constants.LOOKAHEAD) + 1)]
+
+    def _price(self, slot: int) -> float:
+        """With no budget a large change is no dearer to check than a small one, since it hides no less."""
+        model, (unlimited, budgeted) = self.model, constants.CHECK_PRICE
+        cost, budget = model.check_rates[slot] / model.usual_check_cost, self.situation.review
+        if slot in model.panel.people:
+            return unlimited * max(cost, constants.PERSON_COST) * self.situation.human.scarcity()
+        if budget.capacity is None or not model.on["prices"]:
+            return unlimited * cost
+        return budgeted * budget.scarcity() * cost * self.case.review_cost / model.evidence.typical.review_cost
+
+
+def _weighed(p_defect: float, stakes: Stakes, side: str) -> str:
+    escape = stakes.escape / stakes.false_reject
     return (
         f"p_defect {p_defect:.3f} is {side} the limit of {1.0 / (1.0 + escape):.3f} for an escape that costs "
         f"{escape:.3g} false rejects, and no further check is worth its price"

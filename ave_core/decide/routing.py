@@ -4,29 +4,23 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Container, Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import mul
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
+from ave_core.decide.presets import method_of
 from ave_core.decide.situation import Situation
 from ave_core.events.outputs import RouteStatus
-from ave_core.exact import ONE, Array, clip, count, power, total
+from ave_core.exact import ONE, Array, count, power, total
 from ave_core.fleet import WorkerState
-from ave_core.model import archive
+from ave_core.model import constants
 from ave_core.model.model import Model
-from ave_core.model.reliability import Table
 from ave_core.records import RISK_BANDS, Unit, risk_band
 
-FAMILY_CAPS = (0.7, 0.6, 0.4, 0.34)
-"""A family's greatest share of the running attempts, by the risk band of the unit being routed."""
-
-# The price of an attempt at the typical cost, in successes. With a capacity, the shadow price scales the lower one.
-_UNLIMITED_PRICE = 0.05
-_UNLIMITED_THRIFT = 3.0
-_BUDGETED_PRICE = 0.00015
+_CLASSES_SAMPLED = 16
 
 
 class Odds(Struct, gc=False):
@@ -58,7 +52,7 @@ def route(unit: Unit, situation: Situation, model: Model, allowed: Container[str
         mask = mask & np.array([name in allowed for name in model.workers], dtype=bool)
     if not count(mask):
         return None
-    return _draw(situation, model, unit, model.table(unit.spec.task_class, len(unit.failed_workers)), mask)
+    return _draw(situation, model, unit, mask)
 
 
 def overdrawn(unit: Unit, situation: Situation) -> str | None:
@@ -105,11 +99,11 @@ def without(model: Model, mask: Array, worker_ids: Iterable[str]) -> Array:
     return mask
 
 
-def weigh(situation: Situation, model: Model, unit: Unit, table: Table, mask: Array) -> Odds:
+def weigh(situation: Situation, model: Model, unit: Unit, mask: Array) -> Odds:
     """Turns the feasible workers' utilities into weights. `mask` must hold at least one."""
     notes: list[str] = []
     mask = _preferred(situation, model, unit, mask, notes)
-    terms = _terms(situation, model, unit, table)
+    terms = _terms(situation, model, unit)
     eligible, size = count(mask), len(mask)
     everyone = eligible == size
     utility: Array = reduce(mul, terms.values()) if everyone else reduce(mul, terms.values(), mask)
@@ -118,16 +112,17 @@ def weigh(situation: Situation, model: Model, unit: Unit, table: Table, mask: Ar
         weights = np.zeros(size)
         weights[best] = 1.0
         return Odds(weights, mask, eligible, utility, terms, 0.0, notes)
-    sharpness = 1.0 / temperature(situation, model, table.uncertainty)
+    method, outlook = method_of(model), model.outlook(unit.spec.task_class, len(unit.failed_workers))
+    sharpness = 1.0 / method.temperature(outlook.uncertainty, situation.review.price)
     sharpness = round(sharpness / 4) * 4 if sharpness > 12 else round(sharpness * 64) / 64
     weights = power(utility / utility.item(best), sharpness)
-    if least := model.tuning.uniform_share / size:
+    if least := method.uniform_share / size:
         weights += least if everyone else mask * least
     return Odds(weights, mask, eligible, utility, terms, 1.0 / sharpness, notes)
 
 
-def _draw(situation: Situation, model: Model, unit: Unit, table: Table, mask: Array) -> Pick:
-    odds = weigh(situation, model, unit, table, mask)
+def _draw(situation: Situation, model: Model, unit: Unit, mask: Array) -> Pick:
+    odds = weigh(situation, model, unit, mask)
     running = np.add.accumulate(odds.weights)
     whole = running.item(-1)
     point = situation.dice.uniform(f"worker {unit.attempts_used} {unit.id}")
@@ -144,25 +139,13 @@ def _draw(situation: Situation, model: Model, unit: Unit, table: Table, mask: Ar
     return Pick(worker, propensity, "; ".join([reason, *odds.notes]) if odds.notes else reason, working)
 
 
-def temperature(situation: Situation, model: Model, uncertainty: float) -> float:
-    tuning = model.tuning
-    low, high = tuning.temperature_range
-    return clip(
-        tuning.temperature_base
-        + tuning.temperature_uncertainty * uncertainty
-        + tuning.temperature_stagnation * model.evidence.reliability.stagnation()
-        - tuning.temperature_price * situation.review.price,
-        low,
-        high,
-    )
-
-
 def usual_temperature(situation: Situation, model: Model) -> float:
     """At the mean uncertainty of the task classes."""
     if not model.on["temperature"]:
         return 0.0
-    spreads = [tables[0].uncertainty for tables in model.evidence.reliability.tables.values()]
-    return temperature(situation, model, math.fsum(spreads) / len(spreads) if spreads else 0.2)
+    classes = list(model.evidence.reliability.tables)[:_CLASSES_SAMPLED] or [""]
+    uncertainty = math.fsum([model.outlook(name, 0).uncertainty for name in classes]) / len(classes)
+    return method_of(model).temperature(uncertainty, situation.review.price)
 
 
 def obstacle(unit: Unit, worker: WorkerState) -> str | None:
@@ -183,7 +166,7 @@ def _preferred(situation: Situation, model: Model, unit: Unit, mask: Array, note
     roster = model.roster
     if model.on["family_caps"] and situation.running:
         band = risk_band(unit.spec.risk)
-        most = FAMILY_CAPS[band] * (situation.running + 1)
+        most = constants.FAMILY_CAPS[band] * (situation.running + 1)
         if full := [name for name, running in situation.running_by_family.items() if running >= most]:
             allowed = mask.copy()
             for name in full:
@@ -200,24 +183,17 @@ def _preferred(situation: Situation, model: Model, unit: Unit, mask: Array, note
     return mask
 
 
-def _terms(situation: Situation, model: Model, unit: Unit, table: Table) -> dict[str, Array]:
+def _terms(situation: Situation, model: Model, unit: Unit) -> dict[str, Array]:
     """The factors of the utility that differ between workers."""
-    roster, tuning, on, spec = model.roster, model.tuning, model.on, unit.spec
-    fit = roster.scaled_fits.get(spec.task_class)
-    if fit is None:
-        fit = roster.scaled_fits[spec.task_class] = power(roster.fit(spec.task_class), tuning.fit_exponent)
-    terms = {"fit": fit}
-    friction: Any = 1.0
-    if on["posteriors"] and tuning.published:
-        shapes = zip(roster.families, *(x.tolist() for x in table.family_posteriors(roster)), strict=True)
-        samples = [situation.dice.beta(a, b, f"{unit.attempts_used} {name} {unit.id}") for name, a, b in shapes]
-        terms["reliability"] = np.array(samples)[roster.family]
-    elif on["posteriors"]:
-        mean, failure, hope = table.outlook
-        terms["reliability"] = hope if on["temperature"] else mean
-        friction = ONE + (tuning.risk_friction * spec.risk) * failure
+    roster, method, on, spec = model.roster, method_of(model), model.on, unit.spec
+    fit = roster.fit(spec.task_class)
+    terms = {"fit": power(fit, method.fit_exponent)}
+    if on["posteriors"]:
+        terms["reliability"] = method.reliability(unit, situation, model)
     if on["niche_bonus"] and (crowds := situation.running_by_niche.get(spec.task_class)):
-        bonus = [model.niche_bonus(crowds[name]) if name in crowds else 1.0 for name in roster.families]
+        bonus = [
+            _niche_bonus(crowds[name], method.niche_exponent) if name in crowds else 1.0 for name in roster.families
+        ]
         terms["niche"] = np.array(bonus)[roster.family]
     if on["independence_bonus"] and (unit.failed_workers or unit.running):
         others = [model.workers[name].family for name in (*unit.failed_workers, *unit.running) if name in model.workers]
@@ -226,25 +202,15 @@ def _terms(situation: Situation, model: Model, unit: Unit, table: Table) -> dict
             terms["independence"] = terms["independence"] * bonuses if "independence" in terms else bonuses
     if on["archive"] and (elites := model.evidence.archive.elites((spec.task_class, risk_band(spec.risk)))):
         terms["archive"] = np.ones(len(fit))
-        terms["archive"][[model.workers[name].slot for name in elites]] += archive.BONUS
+        terms["archive"][[model.workers[name].slot for name in elites]] += constants.ARCHIVE_BONUS
     if on["cost_routing"]:
-        terms["cost factor"] = ONE / (_cost_burden(situation, model, unit) + friction)
+        terms["cost factor"] = ONE / (ONE + method.burden(unit, situation, model))
     return terms
 
 
-def _cost_burden(situation: Situation, model: Model, unit: Unit) -> Array:
-    roster, spec = model.roster, unit.spec
-    if model.tuning.published:
-        return situation.review.price * spec.review_cost + (situation.compute.price * spec.compute_cost) * roster.cost
-    priced = model.on["prices"] and situation.compute.capacity is not None
-    price = _BUDGETED_PRICE * situation.compute.scarcity() if priced else _UNLIMITED_PRICE
-    # Cost weighs more for each later attempt that could make up for this one; beyond two it matters little.
-    spare = spec.max_attempts - unit.attempts_used - 1
-    thrift = model.tuning.retry_thrift if priced else _UNLIMITED_THRIFT
-    price *= (thrift * thrift if spare > 1 else thrift if spare == 1 else 1.0) * spec.compute_cost
-    # Where review is scarce, a failed attempt wastes more than its compute, so success counts for more than cost.
-    price /= 1.0 + situation.review.price * spec.review_cost / model.evidence.typical.review_cost
-    return roster.priced(price / (model.evidence.typical.compute_cost * roster.typical_cost))
+@lru_cache(maxsize=1024)
+def _niche_bonus(crowd: int, exponent: float) -> float:
+    return 1.0 / power(1.0 + crowd, exponent)
 
 
 def _working(model: Model, unit: Unit, odds: Odds, point: float, chosen: WorkerState) -> dict[str, Any]:
@@ -273,5 +239,5 @@ def _working(model: Model, unit: Unit, odds: Odds, point: float, chosen: WorkerS
 
 def expected_success(unit: Unit, model: Model) -> dict[str, float]:
     """Each worker's chance of succeeding at the unit's next attempt."""
-    means = model.table(unit.spec.task_class, len(unit.failed_workers)).outlook[0].tolist()
+    means = model.outlook(unit.spec.task_class, len(unit.failed_workers)).mean.tolist()
     return dict(zip(model.workers, means, strict=True))

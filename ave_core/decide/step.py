@@ -2,8 +2,9 @@
 
 from ave_core.decide import autonomy, rules
 from ave_core.decide.decisions import Belief, Step
-from ave_core.decide.planner import Planner
+from ave_core.decide.planner import FixedQuorum, LeastLoss
 from ave_core.decide.situation import Situation
+from ave_core.decide.stage import merit
 from ave_core.decide.tally import Tally
 from ave_core.model.model import Model
 from ave_core.records import Case, Side
@@ -17,11 +18,12 @@ def next_step(case: Case, situation: Situation, model: Model, replacing: bool = 
     stage_under_way = bool(tally.pending) and case.stage > 0 and not filling
     if forced := rules.forced_step(case, model):
         step = forced
-    elif stage_under_way and not tally.dissent:
+    elif stage_under_way and not tally.rejecters:
         step = Step("wait")
     else:
         left = _stages_left(case, situation, model)
-        step = Planner(case, tally, situation, model, max(left, 1) if same_stage else left).plan()
+        planner = LeastLoss if model.on["evidence_quorum"] else FixedQuorum
+        step = planner(case, tally, situation, model, max(left, 1) if same_stage else left).plan()
         if step.action == "ask" and stage_under_way:
             step = Step("wait")
         elif step.action in ("accept", "reject", "escalate"):
@@ -29,9 +31,11 @@ def next_step(case: Case, situation: Situation, model: Model, replacing: bool = 
         step = rules.permitted(case, step, tally.rejecters, model)
     if step.action == "wait" and tally.pending:  # the stage is still short of those who had no free slot
         step.waits_on = tuple([name for name in case.waits_on if not model.verifiers[name].has_room()])
+    if case.features_note and step.action != "wait" and not forced:
+        step.reasons.insert(len(step.reasons) - (step.action == "escalate"), case.features_note)
     step.belief, step.same_stage = _belief(tally), same_stage
     if situation.explain:
-        step.working = _working(case, tally, step)
+        step.working = _working(case, tally, step, model)
     return step
 
 
@@ -50,7 +54,7 @@ def belief_in(case: Case, model: Model) -> Belief:
 
 
 def _belief(tally: Tally) -> Belief:
-    return Belief(tally.p_defect, len(tally.voters), tally.panels.overlap.effective_votes(tally.voters))
+    return Belief(tally.p_defect, len(tally.node.verdicts), tally.panel.effective_votes(tally.node))
 
 
 def _stages_left(case: Case, situation: Situation, model: Model) -> int:
@@ -63,20 +67,19 @@ def _stages_left(case: Case, situation: Situation, model: Model) -> int:
     return left
 
 
-def _working(case: Case, tally: Tally, step: Step) -> dict[str, object]:
-    panels, node, verifiers = tally.panels, tally.node, []
-    for verifier in panels.verifiers:
-        slot = verifier.slot
-        masks = {
-            "separated from the author": tally.barred,
-            "already asked or heard": tally.spent,
-            "quarantined": panels.quarantined,
-            "unavailable": ~panels.usable_bits,
-            "the author's own family": tally.kin,
-        }
-        row = {"verifier_id": verifier.id, "family": verifier.family, "cost": verifier.cost}
-        row |= {"catches": node.if_bad[slot], "false_alarms": node.if_good[slot], "merit": node.merit().item(slot)}
-        verifiers.append(row | {"excluded": next((why for why, mask in masks.items() if mask >> slot & 1), None)})
+def _working(case: Case, tally: Tally, step: Step, model: Model) -> dict[str, object]:
+    panel, verifiers = tally.panel, []
+    left_out = {
+        "separated from the author": tally.barred,
+        "already asked or heard": frozenset(tally.spent),
+        "quarantined": panel.quarantined,
+        "unavailable": panel.everybody - panel.usable,
+    }
+    for slot, verifier in enumerate(panel.verifiers):
+        alarm, catch = tally.node.chances(slot)
+        row = {"verifier_id": verifier.id, "family": verifier.family, "cost": model.check_rates[slot]}
+        row |= {"catches": catch, "false_alarms": alarm, "merit": merit(tally.node, slot, model)}
+        verifiers.append(row | {"excluded": next((why for why, slots in left_out.items() if slot in slots), None)})
     return {
         "kind": "review",
         "candidate_id": case.id,

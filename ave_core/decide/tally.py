@@ -3,101 +3,73 @@
 from ave_core.decide.rules import is_barred, unknown_authors
 from ave_core.exact import with_odds
 from ave_core.model.model import Model
-from ave_core.model.paths import Node
+from ave_core.model.panel import NOBODY, Slots, kin_of
 from ave_core.records import Case
 
 
 class Tally:
-    """Sets of verifiers are bit masks over their slots, and sets of families are masks of `Overlap.group`."""
-
-    __slots__ = (
-        "barred",
-        "dissent",
-        "dissenting",
-        "human_passed",
-        "kin",
-        "missing",
-        "model_families",
-        "node",
-        "p_defect",
-        "panels",
-        "passed",
-        "pending",
-        "rejecters",
-        "spent",
-        "strangers",
-        "volunteers",
-        "voters",
-    )
+    """Verifiers are given by their slots, and families by `Panel.family`."""
 
     def __init__(self, model: Model, case: Case) -> None:
-        panels = self.panels = model.panels
-        self.barred, self.kin = separation(model, case.authors)
-        worker = model.workers.get(case.spec.worker_id)
-        if worker is not None and worker.family != case.attempt.family:  # the family that did the work
-            self.kin |= sum([1 << v.slot for v in panels.verifiers if v.family == case.attempt.family])
-        self.node: Node = panels.root(case.task_class)
-        self.voters: list[int] = []
+        panel = self.panel = model.panel
+        self.barred, self.kin, self.strangers = _separation(model, case)
+        self.node = panel.hear(case, model.verifiers, self.kin, self.barred | panel.quarantined)
+        self.p_defect = with_odds(case.prior, self.node.factor())
+        self.spent: list[int] = []
+        """Those who have been asked or have spoken."""
         self.pending: list[int] = []
-        self.spent = self.passed = self.dissent = self.dissenting = 0
-        """Verifiers not to be asked (again), families that passed it, rejections, and their families."""
-        self.volunteers = 0
-        """Verifiers that passed it unasked."""
-        self.human_passed = False
+        self.volunteers: list[int] = []
+        """Those who passed it unasked."""
         self.missing = list(case.required_validators)
-        self.rejecters: list[str] = []
-        self.strangers = len(unknown_authors(case, model))
-        self.model_families = 0
-        for verifier in panels.verifiers if self.strangers else ():
-            self.model_families |= panels.overlap.group[verifier.slot] * (verifier.kind == "model")
-        verifiers = model.verifiers
-        for verifier_id, vote in case.votes.items():
-            slot = verifiers[verifier_id].slot
-            bit = 1 << slot
-            self.spent |= bit
-            if not vote.asked and vote.rejects is False:
-                self.volunteers |= bit
+        for name, vote in case.votes.items():
+            slot = model.verifiers[name].slot
+            self.spent.append(slot)
             if vote.due_s is not None:
                 self.pending.append(slot)
-            elif vote.rejects:
-                self.dissent += 1
-                self.dissenting |= panels.overlap.group[slot]
-                self.rejecters.append(verifier_id)
-                self._hear(slot, True)
-            elif vote.rejects is not None:
-                independent = not bit & (self.barred | self.kin | panels.quarantined)
-                if independent:
-                    self._hear(slot, False)
-                if vote.asked and independent:
-                    self.passed |= panels.overlap.group[slot]
-                    self.human_passed |= bool(bit & panels.human_bits)
-            if vote.passed and vote.asked and self.missing and not bit & self.barred:
-                self.missing = [name for name in self.missing if name not in vote.passed]
-        self.p_defect = panels.fit.recalibration.p_defect(with_odds(case.prior, self.node.ratio))
+            elif not vote.asked and vote.rejects is False:
+                self.volunteers.append(slot)
+            if self.missing and vote.asked and slot not in self.barred:
+                self.missing = [validator for validator in self.missing if validator not in vote.passed]
+        self.rejecters: list[str] = []
+        self.passed: set[int] = set()
+        """The families whose passes count."""
+        self.human_passed = False
+        for slot, rejects, _, _ in self.node.verdicts:
+            name = panel.verifiers[slot].id
+            vote = case.votes[name]
+            if vote.rejects is None and slot not in panel.fit.scales.understood:
+                continue  # a score alone is no vote until labels have shown what it means
+            if rejects:
+                self.rejecters.append(name)
+            elif vote.asked and slot not in self.kin:
+                self.passed.add(panel.family[slot])
+                self.human_passed = self.human_passed or (slot in panel.people and vote.rejects is False)
 
-    def counted(self, families: int) -> int:
+    def counted(self, families: set[int]) -> int:
         """How many of these count toward a floor. Any one model family may be an unknown author's."""
-        return families.bit_count() - min(self.strangers, (families & self.model_families).bit_count())
-
-    def _hear(self, slot: int, rejects: bool) -> None:
-        self.voters.append(slot)
-        self.node = self.node.after(slot, rejects)
+        if not self.strangers:
+            return len(families)
+        return len(families) - min(self.strangers, len(families & self.panel.model_families))
 
 
-def separation(model: Model, authors: tuple[str, ...]) -> tuple[int, int]:
-    """The verifiers that may not check these workers' work, and those of their families, which never count."""
-    panels = model.panels
-    found = panels.separation.get(authors)
+def _separation(model: Model, case: Case) -> tuple[Slots, Slots, int]:
+    """The verifiers that may not check it, those of its authors' families, and how many authors are unknown."""
+    key = case.authors, case.attempt.family
+    found = model.panel.memo.get(key)
     if found is None:
-        workers = [model.workers[name] for name in authors if name in model.workers]
-        families = {worker.family for worker in workers}
-        barred = kin = 0
-        for verifier in panels.verifiers:
-            if is_barred(verifier, authors, model):
-                barred |= 1 << verifier.slot
-            if verifier.family in families:
-                kin |= 1 << verifier.slot
-        found = barred, kin
-        if len(authors) == len(workers) == 1:  # strangers' ids are without bound
-            panels.separation[authors] = found
+        strangers = len(unknown_authors(case, model))
+        found = barred_from(model, case.authors), kin_of(case, model.workers, model.panel), strangers
+        if len(case.authors) == 1 and not strangers:  # strangers' ids are without bound
+            model.panel.memo[key] = found
     return found
+
+
+def barred_from(model: Model, authors: tuple[str, ...]) -> Slots:
+    return frozenset(one.slot for one in model.verifiers.values() if is_barred(one, authors, model))
+
+
+def independent_families(model: Model, worker_id: str) -> int:
+    """How many families could count toward a floor for this worker's candidates."""
+    panel = model.panel
+    kin = panel.declared.get(model.workers[worker_id].family, NOBODY)
+    return len({panel.family[slot] for slot in panel.usable - barred_from(model, (worker_id,)) - kin})

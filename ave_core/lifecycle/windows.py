@@ -27,7 +27,7 @@ def close_windows(ctx: Context) -> None:
     state.window_start_s += windows * policy.window_s
     before = {"prices": {name: resource.price for name, resource in resources(ctx).items()}}
     for resource in resources(ctx).values():
-        resource.close(windows, policy.target_utilization, ctx.model.tuning, ctx.on["prices"])
+        resource.close(windows, policy.target_utilization, ctx.model.plain, ctx.on["prices"])
     learning.window_closed(ctx.model, state.now_s)
     ctx.delta("window", state.name, before, vital_signs(ctx), f"{windows} window{'s' * (windows > 1)} closed")
     for shares in (state.worker_shares, state.verifier_shares):

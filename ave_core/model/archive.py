@@ -10,7 +10,6 @@ from ave_core.fleet import WorkerState
 
 CELLS_PER_NICHE = 32
 LEAST_TRIALS = 3.0
-BONUS = 0.06
 AXES = ("latency", "cost", "hosting", "family", "panel", "network", "context")
 
 Cell = tuple[str, str, str, str, str, str, str]

@@ -11,88 +11,90 @@ from ave_core.draws import Dice
 from ave_core.errors import Refused
 from ave_core.events.control import GateAudit
 from ave_core.events.work import WorkUnit
-from ave_core.exact import clip, power, with_odds
-from ave_core.fleet import VerifierState
+from ave_core.exact import with_odds
+from ave_core.fleet import MemberState, VerifierState
+from ave_core.model import constants
 from ave_core.model.archive import LEAST_TRIALS, Elite, cell_of
-from ave_core.model.ledger import MOST_ROWS, MOST_VERDICTS, Row
+from ave_core.model.belief import Verdict
+from ave_core.model.costs import Cost
+from ave_core.model.ledger import MOST_ROWS, MOST_VERDICTS, Answer, Row, is_due
 from ave_core.model.model import Model
-from ave_core.model.peers import anchor
-from ave_core.model.recalibration import log_odds, odds_of
-from ave_core.model.reliability import Table, faded, spread_of
-from ave_core.model.trust import LENIENT_LOSS, publish_leniency
+from ave_core.model.panel import kin_of
+from ave_core.model.reliability import Record, faded, spread_of
 from ave_core.records import OPEN_CANDIDATE, Attempt, CandidateStatus, Case, Unit, Vote, known_bad, risk_band
 
 Change = tuple[dict[str, Any], dict[str, Any]]
 
-_REFRESH_DECISIONS = 256
-_PUBLISH_DECISIONS = 48
-_PEER_MEMORY = 0.9995
-_LEAST_TYPICAL = 1e-12
-_TYPICAL_UNITS = 500
-
 
 def unit_seen(model: Model, event: WorkUnit) -> None:
     """Opens the unit's class if it is new, and adds the unit to the picture of typical work."""
-    tables, typical = model.evidence.reliability.tables, model.evidence.typical
-    if event.task_class not in tables:
-        if len(tables) >= limits.TASK_CLASSES:
+    reliability, typical = model.evidence.reliability, model.evidence.typical
+    if event.task_class not in reliability.tables:
+        if len(reliability.tables) >= limits.TASK_CLASSES:
             raise Refused(f"task_class: the limit of {limits.TASK_CLASSES} task classes is reached")
-        model.table(event.task_class, 0)
+        reliability.open(event.task_class, 0)
     typical.units += 1
-    weight = 1.0 / min(typical.units, _TYPICAL_UNITS)
+    weight = 1.0 / min(typical.units, constants.MEMORY)
     typical.value += weight * (event.value - typical.value)
-    typical.review_cost = max(typical.review_cost + weight * (event.review_cost - typical.review_cost), _LEAST_TYPICAL)
-    typical.compute_cost = max(
-        typical.compute_cost + weight * (event.compute_cost - typical.compute_cost), _LEAST_TYPICAL
-    )
+    typical.review_cost = max(typical.review_cost + weight * (event.review_cost - typical.review_cost), 1e-12)
+    typical.compute_cost = max(typical.compute_cost + weight * (event.compute_cost - typical.compute_cost), 1e-12)
 
 
 def answered(model: Model, verifier: VerifierState, vote: Vote, now_s: float) -> None:
     """Notes how long a check took."""
-    evidence = model.evidence
+    typical = model.evidence.typical
     if verifier.kind != "human":
-        took_s, usual_s = max(now_s - vote.asked_s, 0.0), evidence.typical.answer_s
-        evidence.typical.answer_s = took_s if usual_s is None else usual_s + 0.05 * (took_s - usual_s)
+        took_s, usual_s = max(now_s - vote.asked_s, 0.0), typical.answer_s
+        typical.answer_s = took_s if usual_s is None else usual_s + (took_s - usual_s) / constants.LEAST_SAMPLE
+
+
+def check_paid(model: Model, case: Case, verifier: VerifierState, cost: float) -> None:
+    """A result has stated what it really cost."""
+    if _paid(model.evidence.check_costs, verifier, cost, case.review_cost):
+        model.drop("check_rates", "usual_check_cost", "panel")
+
+
+def attempt_paid(model: Model, case: Case, unit: Unit, cost: float) -> None:
+    """A candidate has stated what its attempt really cost."""
+    worker = model.workers.get(case.spec.worker_id)
+    if worker is not None and _paid(model.evidence.attempt_costs, worker, cost, unit.spec.compute_cost):
+        model.drop("roster", "abilities")
+
+
+def _paid(costs: dict[str, Cost], member: MemberState, cost: float, size: float) -> bool:
+    if size < 1e-12:
+        return False
+    if member.id not in costs or costs[member.id].declared != member.cost:
+        costs[member.id] = Cost(member.cost, member.cost)
+    return costs[member.id].add(cost, size)
 
 
 def judged(model: Model, case: Case, unit: Unit, basis: str, now_s: float) -> Change:
     """Learns from a final recommendation."""
     evidence = model.evidence
-    by_evidence = basis == "evidence"
-    case.success = _success(model, case, basis)
+    evidence.judged += 1
     if case.review_cost:
-        checks = case.review_spent / (case.review_cost * model.panels.typical_cost)
-        evidence.typical.checks += (checks - evidence.typical.checks) / min(evidence.audits.judged + 1, 30)
-    if basis != "human" and not known_bad(case) and model.on["verifier_learning"]:
-        odds = model.fit.recalibration.model_odds(odds_of(case.p_defect))
-        _peer_review(model, case, odds / (1.0 + odds))
-        case.belief = odds / (1.0 + odds) if by_evidence else None
-    before, after = learn(model, case, now_s)
+        checks = case.review_spent / (case.review_cost * model.usual_check_cost)
+        evidence.typical.checks += (checks - evidence.typical.checks) / min(evidence.judged, constants.LEAST_SAMPLE)
+    alarming = not case.probe and model.on["verifier_learning"] and _compare_verdicts(model, case)
+    before, after = revised(model, case, basis, now_s)
     if unit.failed_workers and "mean" in before and not case.probe:
-        _rescued(model, unit, case.attempt, case.success, before["mean"])
-    if evidence.audits.judged % _REFRESH_DECISIONS == 0:
-        refresh(model, now_s)
+        _rescued(model, unit, case.attempt, case.success or 0.0, before["mean"])
+    if alarming or is_due(evidence.judged - evidence.standings_at, evidence.standings_at):
+        for trust in evidence.trust.values():
+            trust.publish(evidence.judged - evidence.standings_at)
+        evidence.standings_at = evidence.judged
+        model.drop("panel")
+        if evidence.judged > min(1.5 * evidence.levels_at, evidence.levels_at + 4.0 * constants.MEMORY):
+            refresh(model, now_s)
     return before, after
 
 
 def revised(model: Model, case: Case, basis: str, now_s: float) -> Change:
-    """A judged candidate has another final recommendation, which takes the place of the first."""
-    case.success = _success(model, case, basis)
+    """A final recommendation counts as so much of a success, in place of any earlier one."""
+    by_evidence = basis == "evidence" and not model.plain
+    case.success = 1.0 - case.p_defect if by_evidence else float(case.status is CandidateStatus.ACCEPTED)
     return learn(model, case, now_s)
-
-
-def _success(model: Model, case: Case, basis: str) -> float:
-    if basis == "evidence" and not model.tuning.published:
-        return 1.0 - case.p_defect
-    return float(case.status is CandidateStatus.ACCEPTED)
-
-
-def check_paid(model: Model, case: Case, verifier: VerifierState, cost: float) -> None:
-    """A result has stated what it really cost."""
-
-
-def attempt_paid(model: Model, case: Case, unit: Unit, cost: float) -> None:
-    """A candidate has stated what its attempt really cost."""
 
 
 def gave_up(model: Model, unit: Unit, attempt: Attempt) -> Change:
@@ -110,14 +112,14 @@ def learn(model: Model, case: Case, now_s: float) -> Change:
     after: dict[str, Any] = {}
     if success != case.credited:
         before, after = _credit(model, case.task_class, case.attempt, case.credited, case.credited_age, success)
-        table = model.table(case.task_class, case.attempt.depth)
+        table = model.evidence.reliability.table(case.task_class, model.depth(case.attempt.depth))
         case.credited, case.credited_age = success, table.age
-        if "mean" in after:
-            _archive(model, case, table, after)
-    if case.status not in OPEN_CANDIDATE and (bad or case.audit_good is not None or case.sampled_good is not None):
+        if "mean" in after and not model.depth(case.attempt.depth):
+            _archive(model, case, table.records[model.workers[case.spec.worker_id].slot], after)
+    has_truth = bad or case.audit_good is not None or case.sampled_good is not None or _label(case)[0] is not None
+    if has_truth and case.status not in OPEN_CANDIDATE:
         before["distrust"] = _distrust(model, case)
-        if case.audit_propensity is not None or case.probe:
-            _sample(model, case, not bad, now_s)
+        _sample(model, case, now_s)
         _blame(model, case, bad)
         after["distrust"] = _distrust(model, case)
     elif any(vote.blamed for vote in case.votes.values()):
@@ -125,96 +127,97 @@ def learn(model: Model, case: Case, now_s: float) -> Change:
     return before, after
 
 
-def _distrust(model: Model, case: Case) -> dict[str, float]:
-    return {name: model.evidence.trust[name].discount() for name in case.votes} if case.votes else {}
-
-
 def probed(model: Model, verifier_id: str, breached: bool) -> None:
-    trust = model.evidence.trust[verifier_id]
-    miss_rate = model.fit.error.item(1, model.verifiers[verifier_id].slot)
-    if trust.probed(breached, miss_rate, model.on["probes"]):
+    trust, slot = model.evidence.trust[verifier_id], model.verifiers[verifier_id].slot
+    if trust.probed(breached, 1.0 - model.tables.overall.item(1, slot), model.on["probes"]):
         trust.quarantined = True
         model.newly_quarantined.append(verifier_id)
-    model.drop("panels")
+    model.drop("panel")
 
 
 def gate_audit(model: Model, event: GateAudit, content: str, dice: Dice) -> int:
     """Takes items whose truth is known, and returns how many. `content` is the audit's digest."""
-    epochs = {name: verifier.epoch for name, verifier in model.verifiers.items()}
     fair = [item for item in event.items if not item.probe or model.on["probe_trust"]]
     # More than the ledger holds is thinned by lot, so that a sorted file stays a fair sample.
-    room = min(MOST_ROWS, MOST_VERDICTS // max([len(item.verdicts) for item in fair] + [1]))
+    widest = max([len(item.verdicts | (item.scores or {})) for item in fair] + [1])
+    room = min(MOST_ROWS, MOST_VERDICTS // widest)
     if len(fair) > room:
         fair = sorted(fair, key=lambda item: dice.uniform(f"gate audit {item.item_id}"))[:room]
-    rows = {}
-    for number, item in enumerate(fair):
-        marks = tuple([2 * epochs.get(name, 0) + (word == "reject") for name, word in item.verdicts.items()])
-        rows[f"g{content} {number}"] = Row(item.task_class, item.good, tuple(item.verdicts), marks, probe=item.probe)
-        for name in item.verdicts:
-            if name in epochs and not item.probe:
-                model.evidence.trust[name].audited()
+    rows = {f"g{content} {number}": model.row_of(item) for number, item in enumerate(fair)}
+    for row in rows.values():
+        if not row.probe:
+            _forgive(model, row)
+            model.evidence.audits.unanswered = 0
     model.evidence.ledger.put_together(rows)
-    if any(not item.probe for item in fair):
-        model.evidence.audits.unanswered = 0
     return len(rows)
 
 
 def quarantine_ended(model: Model, verifier_id: str, now_s: float) -> None:
     model.evidence.trust[verifier_id].release()
-    model.drop("panels")
-    refresh(model, now_s)
+    model.drop("panel")
 
 
 def window_closed(model: Model, now_s: float) -> None:
-    """Where windows are short for the traffic, a refit waits until it has enough to learn from."""
-    ledger, audits = model.evidence.ledger, model.evidence.audits
-    worth_refitting = not ledger.pending or len(ledger.pending) * 50 >= len(ledger.rows)
-    if worth_refitting or audits.gone_unanswered(now_s) != audits.stale:
+    audits = model.evidence.audits
+    if audits.gone_unanswered(now_s) != audits.stale:
         refresh(model, now_s)
 
 
 def refresh(model: Model, now_s: float) -> None:
-    """Lets the decisions see the evidence that has gathered since the last time."""
-    evidence = model.evidence
-    if evidence.ledger.pending:
-        evidence.ledger.apply_pending()
-        model.drop("fit", "panels")
-    stale = evidence.audits.gone_unanswered(now_s)
-    if stale != evidence.audits.stale:
-        evidence.audits.stale = stale
-        model.drop("panels")
-    trusts, audits = list(evidence.trust.values()), evidence.audits
-    fresh = audits.judged - audits.published_at
-    if model.on["verifier_learning"] and fresh >= clip(audits.judged / 16, 1, _PUBLISH_DECISIONS):
-        audits.published_at, audits.anchor = audits.judged, anchor(audits.wrong, audits.checked)
+    """Lets the decisions see the labels that have gathered since the last time."""
+    evidence, ledger = model.evidence, model.evidence.ledger
+    ledger.apply_pending()
+    classes = dict.fromkeys(row.task_class for row in ledger.rows.values())
+    ledger.levels = [(name, evidence.reliability.defect_level(name)) for name in classes]
+    evidence.levels_at, evidence.audits.stale = evidence.judged, evidence.audits.gone_unanswered(now_s)
+    model.drop_fit()
+
+
+def _compare_verdicts(model: Model, case: Case) -> bool:
+    """Weighs each verdict against the others. True where a verifier has lapsed, and decisions have yet to hear."""
+    panel, alarming = model.panel, False
+    node = panel.hear(case, model.verifiers, kin_of(case, model.workers, panel), panel.quarantined)
+    case.belief = belief = with_odds(case.prior, node.factor())
+    for verdict in node.verdicts:
+        slot, rejects, alarm, catch = verdict
+        trust, (usual_alarm, usual_catch) = model.evidence.trust[panel.verifiers[slot].id], panel.overall[slot]
+        by_others = _without(verdict, belief)
+        rejection = by_others * catch + (1.0 - by_others) * alarm
+        # Fisher's score and information for each of its rates, in the units of one labelled verdict.
+        unit = 1.0 / (rejection * (1.0 - rejection))
+        on_good = (1.0 - by_others) * (1.0 - by_others) * alarm * (1.0 - alarm) * unit
+        on_defects = by_others * by_others * catch * (1.0 - catch) * unit
+        standing = trust.standing
+        standing.on_good = standing.on_good.plus(on_good, on_good * usual_alarm + (1.0 - belief) * (rejects - alarm))
+        standing.on_defects = standing.on_defects.plus(
+            on_defects, on_defects * usual_catch + belief * (rejects - catch)
+        )
         if model.on["fading"]:
-            publish_leniency(trusts, fresh)
-        for trust in trusts:
-            trust.peers.publish(power(_PEER_MEMORY, fresh) if model.on["fading"] else 1.0)
-        model.drop("panels")
+            trust.watch(_lapse_ratio(model, verdict, _believed(model, case, by_others)))
+            alarming = alarming or standing.lapse_odds > 1.0 + 4.0 * trust.seen.lapse_odds
+    return alarming
 
 
-def _peer_review(model: Model, case: Case, belief: float) -> None:
-    """Weighs each verdict against the final belief."""
-    evidence, panels, believed = model.evidence, model.panels, model.evidence.audits.anchor
-    root = node = panels.root(case.task_class)
-    for name, vote in case.votes.items():
-        if (rejects := vote.rejects) is None:
-            continue
-        slot, trust = model.verifiers[name].slot, evidence.trust[name]
-        alarm, catch, (usual_alarm, usual_miss) = node.if_good[slot], node.if_bad[slot], panels.overall[slot]
-        trust.peers.add(0, 1.0 - belief, rejects - alarm, usual_alarm)
-        trust.peers.add(1, belief, catch - rejects, usual_miss)
-        if catch > alarm and (node is root or believed):
-            sound = min(alarm + (catch - alarm) / (1.0 - trust.leniency), 0.995)
-            lenient = sound - LENIENT_LOSS * (sound - alarm)
-            if not rejects:
-                catch, sound, lenient = 1.0 - catch, 1.0 - sound, 1.0 - lenient
-            # Where agreement is not believed, a first verdict is still weighed against the prior alone.
-            alone = with_odds(case.prior, node.ratio_after(slot, rejects))
-            defect = believed * belief + (1.0 - believed) * alone
-            trust.watch((defect * lenient / catch + 1.0 - defect) / (defect * sound / catch + 1.0 - defect))
-        node = node.after(slot, rejects)
+def _without(verdict: Verdict, belief: float) -> float:
+    """The belief with one verdict taken out."""
+    _, rejects, alarm, catch = verdict
+    return with_odds(belief, alarm / catch if rejects else (1.0 - alarm) / (1.0 - catch))
+
+
+def _believed(model: Model, case: Case, by_others: float) -> float:
+    return case.prior + model.panel.agreement * (by_others - case.prior)
+
+
+def _lapse_ratio(model: Model, verdict: Verdict, p_defect: float) -> float:
+    """How much likelier the verdict is from a lapsed verifier than from a sound one."""
+    slot, rejects, alarm, catch = verdict
+    edge = p_defect * max(min((catch - alarm) / (1.0 - model.panel.discount[slot]), 0.99 - alarm), 0.0)
+    sound, lapsed = alarm + edge, alarm + edge * (1.0 - constants.LAPSE_LOSS)
+    return lapsed / sound if rejects else (1.0 - lapsed) / (1.0 - sound)
+
+
+def _distrust(model: Model, case: Case) -> dict[str, float]:
+    return {name: model.panel.discount[model.verifiers[name].slot] for name in case.votes}
 
 
 def _credit(
@@ -226,20 +229,27 @@ def _credit(
     after = before.copy()
     if worker is None or worker.epoch != attempt.epoch:
         return before, after
-    reliability, table = model.evidence.reliability, model.table(task_class, attempt.depth)
-    _describe(before, table, worker.slot)
+    reliability, outlook = model.evidence.reliability, model.outlook(task_class, attempt.depth)
+    table = reliability.open(task_class, model.depth(attempt.depth))
+    _describe(before, *outlook.posterior(worker.slot))
+    wins = trials = 0.0
     if earlier is not None:
-        kept = faded(max(table.fitted_age - earlier_age, 0)) if model.on["fading"] else 1.0
-        reliability.credit(table, worker.slot, earlier, -kept)
+        trials = -faded(max(table.fitted_age - earlier_age, 0)) if model.on["fading"] else -1.0
+        wins = trials * earlier
     if success is not None:
-        reliability.credit(table, worker.slot, success)
-    _describe(after, table, worker.slot)
+        wins, trials, table.age, reliability.fresh = wins + success, trials + 1.0, table.age + 1, reliability.fresh + 1
+    table.whole.add(wins, trials)
+    (table.records.get(worker.slot) or table.records.setdefault(worker.slot, Record())).add(wins, trials)
+    outlook.update(worker.slot, table)
+    _describe(after, *outlook.posterior(worker.slot))
+    if reliability.is_due(table):
+        reliability.publish(model.on["fading"])
+        model.drop("abilities")
     return before, after
 
 
-def _describe(record: dict[str, Any], table: Table, slot: int) -> None:
-    alpha, beta = record["alpha"], record["beta"] = table.posterior(slot)
-    record["mean"] = alpha / (alpha + beta)
+def _describe(record: dict[str, Any], alpha: float, beta: float) -> None:
+    record["alpha"], record["beta"], record["mean"] = alpha, beta, alpha / (alpha + beta)
 
 
 def _rescued(model: Model, unit: Unit, attempt: Attempt, success: float, expected: float) -> None:
@@ -248,48 +258,73 @@ def _rescued(model: Model, unit: Unit, attempt: Attempt, success: float, expecte
         model.evidence.reliability.record_rescue(family, attempt.family, success, expected)
 
 
-def _archive(model: Model, case: Case, table: Table, posterior: dict[str, Any]) -> None:
-    if case.attempt.depth and not model.tuning.published:
-        return
-    evidence = model.evidence
-    worker = model.workers[case.spec.worker_id]
+def _archive(model: Model, case: Case, record: Record, posterior: dict[str, Any]) -> None:
+    archive, worker = model.evidence.archive, model.workers[case.spec.worker_id]
     niche, accepted = (case.task_class, risk_band(case.risk)), case.status is CandidateStatus.ACCEPTED
-    if not (evidence.archive.niches.setdefault(niche, {}) or accepted):
+    if not (archive.niches.get(niche) or accepted):
         return
     quality = posterior["mean"] - spread_of(posterior["alpha"], posterior["beta"])
-    trials = table.trials.item(worker.slot)
-    evidence.archive.rescore(niche, worker.id, quality, trials)
-    if accepted and trials >= LEAST_TRIALS and not known_bad(case):
+    archive.rescore(niche, worker.id, quality, record.trials)
+    if accepted and record.trials >= LEAST_TRIALS and not known_bad(case):
         panel = tuple([name for name, vote in case.votes.items() if vote.asked and vote.rejects is False])
         kinds: set[str] = {model.verifiers[name].kind for name in panel}
         cell = cell_of(worker, case.arrived_s - case.attempt.started_s, worker.cost / model.roster.typical_cost, kinds)
-        evidence.archive.offer(niche, cell, Elite(worker.id, panel, quality, trials))
+        archive.offer(niche, cell, Elite(worker.id, panel, quality, record.trials))
 
 
-def _sample(model: Model, case: Case, good: bool, now_s: float) -> None:
-    """Keeps the case among the representative outcomes exactly while an audit that AVE drew stands answered."""
-    evidence = model.evidence
-    drawn = case.audit_propensity is not None and case.audit_good is not None
-    label = good if drawn and not case.probe else None
+def _label(case: Case) -> tuple[bool | None, float | None]:
+    """Whether it is good, and the chance with which that was collected, where the chance is known."""
+    if case.probe:
+        return None, None
+    if case.audit_propensity is not None and case.audit_good is not None:
+        return not known_bad(case), case.audit_propensity
+    if case.gate is not None and case.gate.good is not None and not case.gate.alone and not case.echo:
+        return case.gate.good, 1.0  # an answered escalation
+    return None, None
+
+
+def _sample(model: Model, case: Case, now_s: float) -> None:
+    """Keeps the case in the ledger exactly while it has such a label."""
+    evidence, (label, propensity) = model.evidence, _label(case)
     as_probe = case.probe and model.on["probe_trust"]
     if label is None and case.sampled_good is None and not as_probe:
         return
-    votes = {name: vote for name, vote in case.votes.items() if vote.rejects is not None}
-    marks = tuple([2 * vote.epoch + bool(vote.rejects) for vote in votes.values()])
-    row = Row(case.task_class, good, tuple(votes), marks, probe=as_probe) if label is not None or as_probe else None
-    if row is not None and case.belief is not None:
-        row.log_odds = log_odds(case.belief)
+    row = None
+    if label is not None or as_probe:
+        kin = kin_of(case, model.workers, model.panel)
+        answers = [
+            Answer(name, vote.epoch, vote.rejects, vote.score, model.verifiers[name].slot in kin)
+            for name, vote in case.votes.items()
+            if vote.rejects is not None or vote.score is not None
+        ]
+        row = Row(case.task_class, bool(label), answers, probe=as_probe, propensity=propensity)
+        row.worker_id, row.lead, row.features = case.spec.worker_id, case.lead, case.features
+        if label is not None and case.sampled_good is None:
+            _forgive(model, row)
+            _watch_label(model, case, label)
     evidence.ledger.put("c" + case.id, row)
-    if label is not None and case.sampled_good is None:
-        evidence.audits.checked = 0.995 * evidence.audits.checked + 1.0
-        evidence.audits.wrong = 0.995 * evidence.audits.wrong + ((case.p_defect < 0.5) != good)
-        for name in votes:
-            if evidence.trust[name].misses:
-                evidence.trust[name].audited()
-                model.drop("panels")
     case.sampled_good = label
-    if evidence.ledger.is_due():
+    if is_due(len(evidence.ledger.pending), len(evidence.ledger.rows)):
         refresh(model, now_s)
+
+
+def _watch_label(model: Model, case: Case, good: bool) -> None:
+    """Adds what the truth says of a lapse beyond what the verdicts said, which is fair however it was selected."""
+    panel = model.panel
+    if case.belief is not None and model.on["fading"]:
+        node = panel.hear(case, model.verifiers, kin_of(case, model.workers, panel), panel.quarantined)
+        for verdict in node.verdicts:
+            counted = _lapse_ratio(model, verdict, _believed(model, case, _without(verdict, case.belief)))
+            trust = model.evidence.trust[panel.verifiers[verdict.slot].id]
+            trust.watch(_lapse_ratio(model, verdict, float(not good)) / counted)
+
+
+def _forgive(model: Model, row: Row) -> None:
+    for answer in row.answers:
+        trust = model.evidence.trust.get(answer.verifier_id)
+        if trust is not None and trust.misses:
+            trust.labelled()
+            model.drop("panel")
 
 
 def _blame(model: Model, case: Case, bad: bool) -> None:
@@ -301,7 +336,7 @@ def _blame(model: Model, case: Case, bad: bool) -> None:
         if blamed != vote.blamed:
             vote.blamed = blamed
             model.evidence.trust[name].blame(1.0 if blamed else -1.0)
-            model.drop("panels")
+            model.drop("panel")
         if case.probe and not vote.probed:
             vote.probed = True
             probed(model, name, not vote.rejects)

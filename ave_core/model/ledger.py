@@ -1,23 +1,40 @@
-"""The representative outcomes from which verifiers' error rates are learned: drawn audits and gate audits."""
+"""The labels that the model is fitted to. Each was collected with a known probability."""
 
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 from msgspec import Struct
+
+from ave_core.fleet import VerifierState
+from ave_core.model import constants
+from ave_core.model.items import NO_VERDICT, Items, Labels
+from ave_core.records import Features
 
 MOST_ROWS = 3000
 MOST_VERDICTS = 60_000
 
 
-class Row(Struct, array_like=True):
-    """The verdicts on one item whose truth is known."""
+class Answer(Struct, array_like=True, gc=False):
+    verifier_id: str
+    epoch: int
+    rejects: bool | None
+    score: float | None = None
+    kin: bool = False
+
+
+class Row(Struct, array_like=True, gc=False):
+    """An item whose truth is known."""
 
     task_class: str | None
     good: bool
-    verifiers: tuple[str, ...]
-    marks: tuple[int, ...]
-    """Per verifier: twice the epoch that gave the verdict, plus one if it rejected."""
+    answers: list[Answer]
     serial: int = 0
     probe: bool = False
-    log_odds: float | None = None
-    """Of a defect, by the model, when the recommendation was made."""
+    propensity: float | None = None
+    """None for a gate audit, which is a sample of its own."""
+    worker_id: str | None = None
+    lead: float = 0.0
+    features: Features | None = None
 
 
 class Ledger(Struct):
@@ -26,6 +43,8 @@ class Ledger(Struct):
     rows: dict[str, Row] = {}
     pending: dict[str, Row | None] = {}
     serial: int = 0
+    levels: list[tuple[str | None, float]] = []
+    """Each labelled class's log-odds of a defect by the workers' records, when the rows were last changed."""
 
     def put(self, key: str, row: Row | None) -> None:
         """Adds or replaces a row; None removes it."""
@@ -37,13 +56,10 @@ class Ledger(Struct):
 
     def put_together(self, rows: dict[str, Row]) -> None:
         """Adds rows that are all of one age, as a gate audit's are."""
-        self.serial += min(len(rows), 200)
+        self.serial += min(len(rows), constants.REFRESH[1])
         for key, row in rows.items():
             row.serial = self.serial
             self.pending[key] = row
-
-    def is_due(self) -> bool:
-        return len(self.pending) > min(len(self.rows) // 12, 63)
 
     def apply_pending(self) -> None:
         for key, row in self.pending.items():
@@ -52,8 +68,43 @@ class Ledger(Struct):
             else:
                 self.rows[key] = row
         self.pending.clear()
-        count, verdicts = len(self.rows), sum(len(row.marks) for row in self.rows.values())
+        count, verdicts = len(self.rows), sum([len(row.answers) for row in self.rows.values()])
         for key in list(self.rows):
             if count <= MOST_ROWS and verdicts <= MOST_VERDICTS:
                 break
-            count, verdicts = count - 1, verdicts - len(self.rows.pop(key).marks)
+            count, verdicts = count - 1, verdicts - len(self.rows.pop(key).answers)
+
+
+def is_due(fresh: int, seen: int) -> bool:
+    """Whether so much fresh evidence, on top of what decisions have seen, is worth a refit."""
+    share, most = constants.REFRESH
+    return fresh > share * seen or fresh >= most
+
+
+def items_of(rows: Sequence[Row], verifiers: Mapping[str, VerifierState], levels: Mapping[str | None, float]) -> Items:
+    """The rows as columns, with the answers of registered verifiers only."""
+    answers = [answer for row in rows for answer in row.answers]
+    slots = {name: verifier.slot for name, verifier in verifiers.items()}
+    slot = np.array([slots.get(answer.verifier_id, -1) for answer in answers], dtype=np.intp)
+    known = slot >= 0
+    epochs = np.array([verifier.epoch for verifier in verifiers.values()], dtype=np.intp)
+    votes = [NO_VERDICT if answer.rejects is None else int(answer.rejects) for answer in answers]
+    return Items(
+        classes=[row.task_class for row in rows],
+        workers=[row.worker_id for row in rows],
+        features=[row.features or {} for row in rows],
+        prior=np.array([levels.get(row.task_class, -constants.FIRST_ODDS[0]) + row.lead for row in rows]),
+        item=np.repeat(np.arange(len(rows)), np.array([len(row.answers) for row in rows], dtype=np.intp))[known],
+        slot=slot[known],
+        rejects=np.array(votes, dtype=np.intp)[known],
+        score=np.array([np.nan if answer.score is None else answer.score for answer in answers], dtype=float)[known],
+        kin=np.array([answer.kin for answer in answers], dtype=bool)[known],
+        former=np.array([answer.epoch for answer in answers], dtype=np.intp)[known] != epochs[slot[known]],
+    )
+
+
+def labels_of(rows: Sequence[Row], fading: bool) -> Labels:
+    serials = np.array([row.serial for row in rows], dtype=float)
+    age = (serials.max(initial=0.0) - serials) * fading / constants.MEMORY
+    weight, propensity = 1.0 / (1.0 + age * age), np.array([row.propensity or np.nan for row in rows])
+    return Labels(np.array([not row.good for row in rows], dtype=bool), weight, propensity)

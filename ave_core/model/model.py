@@ -1,25 +1,43 @@
 """The evidence under one policy, with what is fitted to it.
 
-Each cache is a pure function of the evidence and the members, so a restored pool decides as one that never stopped.
+Each cache is a pure function of the evidence and the members, so a restored pool decides as one that never stopped,
+and asking a question leaves no trace.
 """
 
 import copy
+import math
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
-from ave_core.exact import power
-from ave_core.fleet import Roster, VerifierState, WorkerState
+from ave_core.events.control import GateAudit, GateAuditItem
+from ave_core.exact import clip, exp, log
+from ave_core.fleet import MemberState, Roster, VerifierState, WorkerState, typical_cost
+from ave_core.model import constants
+from ave_core.model.belief import Tables
+from ave_core.model.costs import Cost
 from ave_core.model.evidence import Evidence
 from ave_core.model.fit import Fit
-from ave_core.model.panel_model import PanelModel
-from ave_core.model.reliability import Table
+from ave_core.model.ledger import MOST_ROWS, Answer, Row, items_of, labels_of
+from ave_core.model.panel import Panel
+from ave_core.model.reliability import DEEPEST, Abilities, Outlook
 from ave_core.model.trust import Trust
 from ave_core.policy import Policy
-from ave_core.records import Case, Unit
-from ave_core.tuning import TUNINGS
+from ave_core.records import Case, Unit, UnitSpec
 
-_MEASURED_VERDICTS = 10.0
+_FOLDS = 4
+
+
+class Prior(NamedTuple):
+    """A candidate's chance of a defect before any verdict."""
+
+    p_defect: float
+    lead: float
+    features: dict[str, float]
+    """What each feature adds to the log-odds."""
 
 
 class Model:
@@ -29,118 +47,190 @@ class Model:
         self.evidence, self.workers, self.verifiers, self.policy = evidence, workers, verifiers, policy
         self.newly_quarantined: list[str] = []
         """Verifiers whose quarantine the life cycle has yet to announce and time."""
-        self._others: dict[str, tuple[Policy, PanelModel, Fit, PanelModel]] = {}
+        self._others: dict[str, tuple[Policy, Panel, Tables, Panel]] = {}
         self.policy_changed()
 
     def policy_changed(self) -> None:
         self.on = self.policy.mechanisms
-        self.tuning = TUNINGS[self.policy.preset]
-        self._niche_bonuses: dict[int, float] = {}
-        self.drop("roster", "fit", "panels")
+        self.plain = self.policy.preset != "default"
+        """The published policies count a recommendation as a whole success or failure, and retries with the rest."""
+        self.drop_fit()
 
     def worker_changed(self, worker: WorkerState, *, renewed: bool, priors: bool) -> None:
         """A `renewed` worker is another model behind the same id. `priors`: its skills or cost are new."""
         if renewed:
-            self.evidence.reliability.forget(worker.slot)
-            self.evidence.archive.evict(worker.id)
-        if renewed or priors:
-            self.evidence.reliability.revision += 1
-        self.drop("roster")
-        if "panels" in vars(self):
-            self.panels.separation.clear()
+            self._forget(worker, constants.KEPT_ACROSS_VERSIONS)
+        self.drop("roster", *["abilities"] * (renewed or priors))
+        if "panel" in vars(self):
+            self.panel.memo.clear()
 
     def worker_removed(self, worker: WorkerState) -> None:
         """Its slot goes to a newcomer, who must start with no record."""
-        self.evidence.reliability.forget(worker.slot, wholly=True)
+        self._forget(worker, 0.0)
+
+    def _forget(self, worker: WorkerState, results_kept: float) -> None:
+        self.evidence.reliability.forget(worker.slot, results_kept)
         self.evidence.archive.evict(worker.id)
+        self.evidence.attempt_costs.pop(worker.id, None)
 
     def verifier_changed(self, verifier: VerifierState, *, fresh: bool) -> None:
         """A `fresh` verifier is new, or another model behind the same id."""
         if fresh:
             self.evidence.trust[verifier.id] = Trust()
-        self.drop("fit", "panels")
+            self.evidence.check_costs.pop(verifier.id, None)
+        self.drop_fit()
 
     def drop(self, *caches: str) -> None:
         for name in caches:
             self.__dict__.pop(name, None)
 
+    def drop_fit(self) -> None:
+        self.drop("fit", "levels", "labels", "tables", "panel", "check_rates", "usual_check_cost")
+
+    # Workers
+
     @cached_property
     def roster(self) -> Roster:
-        return Roster(self.workers)
+        costs = self.evidence.attempt_costs
+        learned = {name: replace(one, cost=_rate(costs, one)) for name, one in self.workers.items() if name in costs}
+        roster = Roster(self.workers)
+        if learned:
+            roster.cost = np.array([one.cost for one in (self.workers | learned).values()])
+            roster.typical_cost = typical_cost((self.workers | learned).values())
+        return roster
+
+    @cached_property
+    def abilities(self) -> Abilities:
+        return Abilities(self.evidence.reliability, self.roster)
+
+    def depth(self, failures: int) -> int:
+        return 0 if self.plain else failures if failures < DEEPEST else DEEPEST
+
+    def outlook(self, task_class: str, failures: int) -> Outlook:
+        return self.abilities.outlook(task_class, self.depth(failures))
+
+    # Verifiers
 
     @cached_property
     def fit(self) -> Fit:
-        return Fit(self.evidence.ledger, list(self.verifiers.values()), self.on)
+        return self._fit(self._rows())
 
     @cached_property
-    def panels(self) -> PanelModel:
-        return PanelModel(self.fit, self.evidence.trust, self.evidence.audits, self.tuning)
+    def labels(self) -> int:
+        """How many representative outcomes the fit has seen."""
+        return sum([not row.probe for row in self._rows()])
 
-    def niche_bonus(self, crowd: int) -> float:
-        found = self._niche_bonuses.get(crowd)
-        if found is None:
-            found = self._niche_bonuses[crowd] = 1.0 / power(1.0 + crowd, self.tuning.niche_exponent)
-        return found
+    @cached_property
+    def levels(self) -> dict[str | None, float]:
+        return dict(self.evidence.ledger.levels)
 
-    def table(self, task_class: str, depth: int) -> Table:
-        """The table for such work, made or refitted if need be."""
-        reliability, depth = self.evidence.reliability, 0 if self.tuning.published else depth
-        return reliability.current(task_class, depth) or reliability.refitted(
-            task_class, depth, self.roster, self.on["fading"]
+    @cached_property
+    def tables(self) -> Tables:
+        """While audits go unanswered, nobody is checking the checkers."""
+        return Tables(self.fit, cautious=self.evidence.audits.stale)
+
+    @cached_property
+    def panel(self) -> Panel:
+        return Panel(self.tables, list(self.verifiers.values()), self.evidence.trust)
+
+    def _rows(self) -> list[Row]:
+        probes, labels = self.on["probe_trust"], self.on["verifier_learning"]
+        return [row for row in self.evidence.ledger.rows.values() if (probes if row.probe else labels)]
+
+    def _fit(self, rows: Sequence[Row]) -> Fit:
+        return Fit(
+            items_of(rows, self.verifiers, self.levels),
+            labels_of(rows, self.on["fading"]),
+            [verifier.family for verifier in self.verifiers.values()],
+            [verifier.kind for verifier in self.verifiers.values()],
+            correlated=self.on["verifier_diversity"],
+            correlations=self.on["correlation_learning"],
         )
-
-    def expected_review(self, review_cost: float) -> float:
-        """What checking a candidate of this size usually costs."""
-        return review_cost * self.evidence.typical.checks * self.panels.typical_cost
-
-    @property
-    def usual_check_cost(self) -> float:
-        return self.panels.typical_cost
-
-    def check_cost(self, case: Case, verifier: VerifierState) -> float:
-        return case.review_cost * verifier.cost
-
-    def attempt_cost(self, unit: Unit, worker: WorkerState) -> float:
-        return unit.spec.compute_cost * worker.cost
-
-    def escalation_cost(self, case: Case) -> float:
-        """What one counts for against `human_capacity`."""
-        return case.review_cost * self.panels.typical_cost
 
     def is_quarantined(self, verifier_id: str) -> bool:
         return self.evidence.trust[verifier_id].quarantined
 
     def is_measured(self, verifier: VerifierState) -> bool:
         """Whether labels have shown how often it rejects good work."""
-        return self.fit.count.item(0, verifier.slot) >= _MEASURED_VERDICTS
+        return self.fit.pairs.counts.item(0, verifier.slot, verifier.slot) >= constants.LEAST_SAMPLE // 3
 
-    def for_asking(self, task_class: str, depth: int) -> "Model":
-        """A model in which a question about such work leaves no trace. Any refit is made on a copy."""
-        if self.evidence.reliability.current(task_class, 0 if self.tuning.published else depth) is not None:
-            return self
-        return self._apart(task_class)
+    # Candidates
 
-    def under(self, name: str, policy: Policy, without: frozenset[str], task_class: str) -> "Model":
+    def prior(self, case: Case, unit: UnitSpec, failure: float) -> Prior:
+        """`failure` is the chance that its worker fails at such work."""
+        per_anomaly, per_novelty = constants.SUSPICION
+        level = self.evidence.reliability.defect_level(case.task_class)
+        lead = log(failure / (1.0 - failure)) - level
+        lead += per_anomaly * case.spec.provenance_anomaly + per_novelty * unit.novelty
+        log_odds, features = self.fit.regression.effects(case.task_class, case.spec.worker_id, case.features or {})
+        log_odds += self.levels.get(case.task_class, level) + lead + math.fsum(features.values())
+        return Prior(1.0 / (1.0 + exp(-clip(log_odds, -8.0, 8.0))), lead, features)
+
+    def row_of(self, item: GateAuditItem) -> Row:
+        scores, answers = item.scores or {}, []
+        for name in item.verdicts | scores:
+            epoch, word = self.verifiers[name].epoch if name in self.verifiers else 0, item.verdicts.get(name)
+            answers.append(Answer(name, epoch, None if word is None else word == "reject", scores.get(name)))
+        return Row(item.task_class, item.good, answers, probe=item.probe, features=item.features)
+
+    def held_out(self, event: GateAudit) -> list[float]:
+        """Each item's `p_defect` by a fit to the audit's other items, which did not see its label."""
+        rows, found = list(map(self.row_of, event.items)), np.zeros(len(event.items))
+        for fold in range(min(_FOLDS, len(rows))):
+            others = [row for number, row in enumerate(rows) if number % _FOLDS != fold and not row.probe]
+            fit = self._fit(others[:: 1 + len(others) // MOST_ROWS])
+            found[fold::_FOLDS] = fit.p_defect(items_of(rows[fold::_FOLDS], self.verifiers, self.levels))
+        chances: list[float] = found.tolist()
+        return chances
+
+    # Costs
+
+    @cached_property
+    def check_rates(self) -> list[float]:
+        """What each verifier costs for a candidate of size 1."""
+        return [_rate(self.evidence.check_costs, verifier) for verifier in self.verifiers.values()]
+
+    @cached_property
+    def usual_check_cost(self) -> float:
+        chosen = [one for one in self.verifiers.values() if one.kind != "human" and not one.automatic]
+        return typical_cost(replace(one, cost=self.check_rates[one.slot]) for one in chosen)
+
+    def expected_review(self, review_cost: float) -> float:
+        """What checking a candidate of this size usually costs."""
+        return review_cost * self.evidence.typical.checks * self.usual_check_cost
+
+    def check_cost(self, case: Case, verifier: VerifierState) -> float:
+        return case.review_cost * self.check_rates[verifier.slot]
+
+    def attempt_cost(self, unit: Unit, worker: WorkerState) -> float:
+        return unit.spec.compute_cost * _rate(self.evidence.attempt_costs, worker)
+
+    def escalation_cost(self, case: Case) -> float:
+        """What one counts for against `human_capacity`."""
+        return case.review_cost * self.usual_check_cost
+
+    # Other policies
+
+    def under(self, name: str, policy: Policy, without: frozenset[str]) -> "Model":
         """The same under another policy, and without some verifiers. What is fitted is kept under `name`."""
-        panels, other = self.panels, self._apart(task_class)
-        other.policy, other.on, other.tuning = policy, policy.mechanisms, TUNINGS[policy.preset]
-        if other.tuning is not self.tuning:
-            other.roster = copy.copy(self.roster)
-            other.roster.scaled_fits, other._niche_bonuses = {}, {}
-        if other.on != self.on or other.tuning is not self.tuning:
-            kept = self._others.get(name)
-            if kept is None or kept[0] is not policy or kept[1] is not panels:
-                other.drop("fit", "panels")
-                kept = self._others[name] = policy, panels, other.fit, other.panels
-            other.fit, panels = kept[2:]
-        other.panels = copy.copy(panels)
-        other.panels.separation = {}
-        for verifier_id in without & self.verifiers.keys():
-            other.panels.usable_bits &= ~(1 << self.verifiers[verifier_id].slot)
+        panel, _, _ = self.panel, self.roster, self.abilities  # made first, so that the copy shares them
+        other = copy.copy(self)
+        other.policy, other.on, other.plain = policy, policy.mechanisms, policy.preset != "default"
+        kept = self._others.get(name)
+        if kept is None or kept[0] is not policy or kept[1] is not panel:
+            if kept is not None and kept[0] is policy and kept[1].tables is self.tables:
+                other.tables = kept[2]
+            elif other.on != self.on:
+                other.drop("fit", "tables")
+            other.drop("panel")
+            other.panel.usable -= {self.verifiers[one].slot for one in without & self.verifiers.keys()}
+            kept = self._others[name] = policy, panel, other.tables, other.panel
+        other.drop("labels")
+        other.fit, other.tables, other.panel = kept[2].fit, kept[2], kept[3]
+        other.panel.memo.clear()
         return other
 
-    def _apart(self, task_class: str) -> "Model":
-        roster, other = self.roster, copy.copy(self)
-        other.roster = roster
-        other.evidence = replace(self.evidence, reliability=self.evidence.reliability.view(task_class))
-        return other
+
+def _rate(costs: dict[str, Cost], member: MemberState) -> float:
+    learned = costs.get(member.id)
+    return member.cost if learned is None or learned.declared != member.cost else learned.rate

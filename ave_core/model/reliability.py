@@ -1,251 +1,233 @@
 """How likely each worker is to succeed at a class of task.
 
-Each (task class, worker) has a Beta posterior. Its prior comes from a random-effects model on the odds:
-the class's level, the declared fit, the worker's record in other classes, and its family's record in
-this one. Retries have tables of their own, since work that has beaten one worker is harder than the rest.
+The log-odds of success are a sum of random effects: the class, the class at this attempt, the worker's family there,
+the worker, and the worker there. Its declared skill and its cost set the starting point. Retries have tables of their
+own, since work that has beaten one worker is harder than the rest. Only pairs that have results take any room.
 """
 
-import copy
 import math
-from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 from msgspec import Struct, field
-from msgspec.structs import replace
 
-from ave_core.exact import ONE, Array, Real, clip, constants, power, soft_exp, total
+from ave_core.exact import Array, clip, exp, log, logistic, logit, power, total
 from ave_core.fleet import UNDECLARED_FIT, Roster
+from ave_core.model import constants
+from ave_core.model.ledger import is_due
+from ave_core.model.pooling import Groups, grouped, numbered, pool
 
 DEEPEST = 2
-
-# Prior variances of the effects, in log-odds. A declared fit leaves less to be learned.
-_WORKER_VARIANCE = 1.0
-_DECLARED_VARIANCE = 0.08
-_FAMILY_VARIANCE = 0.05
-_CELL_VARIANCE = 0.08
-_FIT_EFFECT = 2.2
-_COST_EFFECT = 0.6
-"""A dearer worker is presumed somewhat better, until its results say otherwise."""
-_FIRST_ODDS = 1.8
-_RETRY_ODDS = 0.4
-_HALF_LIFE = 600
-"""In results of the class."""
-_KEPT_ACROSS_VERSIONS = 0.2
-_MOST_KEPT = 3.0
-_LEAST_CHANCE, _MOST_CHANCE = constants(0.01, 0.99)
+_MOST_CACHED = 1_000_000
 
 
-def _empty() -> Array:
-    return np.zeros(0)
+class Record(Struct, array_like=True, gc=False):
+    """One worker's results in one table: all of them, and those that the last fit saw."""
+
+    wins: float = 0.0
+    trials: float = 0.0
+    fitted_wins: float = 0.0
+    fitted_trials: float = 0.0
+
+    def add(self, wins: float, trials: float) -> None:
+        """Fading is reckoned roughly, so taking a result back may take more than is left."""
+        self.trials = max(self.trials + trials, 0.0)
+        self.wins = clip(self.wins + wins, 0.0, self.trials)
 
 
-def _outlook(wins: Real, trials: Real, sqrt: Callable[[Real], Real]) -> tuple[Real, Real, Real]:
-    mean = wins / trials
-    failure = 1.0 - mean
-    return mean, failure, mean + sqrt(mean * failure / trials)
+class Table(Struct):
+    """One class of task after so many failed attempts."""
 
-
-def _possible(wins: float, trials: float) -> tuple[float, float]:
-    """Fading is reckoned roughly, so taking a result back may take more than is left."""
-    if trials < 0.0:
-        trials = 0.0
-    return 0.0 if wins < 0.0 else trials if wins > trials else wins, trials
-
-
-class Table(Struct, dict=True):
-    """One class of task at one depth of retry. Each array has an entry per worker."""
-
-    odds: float
-    trials: Array = field(default_factory=_empty)
-    wins: Array = field(default_factory=_empty)
-    prior_wins: Array = field(default_factory=_empty)
-    prior_trials: Array = field(default_factory=_empty)
-    effect_sum: Array = field(default_factory=_empty)
-    effect_weight: Array = field(default_factory=_empty)
-    """This table's share of the two sums in `Reliability`."""
-    all_trials: float = 0.0
-    all_wins: float = 0.0
-    uncertainty: float = 0.2
+    records: dict[int, Record] = {}
+    """By the worker's slot."""
+    whole: Record = field(default_factory=Record)
     age: int = 0
     fitted_age: int = 0
-    fitted_revision: int = -1
-
-    @cached_property
-    def outlook(self) -> tuple[Array, Array, Array]:
-        """The chances of success and failure, and the first plus a standard deviation, which favours newcomers."""
-        return _outlook(self.wins + self.prior_wins, self.trials + self.prior_trials, np.sqrt)
-
-    @cached_property
-    def good_until(self) -> int:
-        """The age past which it is refitted."""
-        return self.fitted_age + 3 + min(self.fitted_age // 16, 60)
-
-    def record(self, slot: int, wins: float, trials: float) -> None:
-        """Sets one worker's results, and its entries in the outlook."""
-        mean, failure, hope = self.outlook
-        self.wins[slot], self.trials[slot] = wins, trials = _possible(wins, trials)
-        mean[slot], failure[slot], hope[slot] = _outlook(
-            wins + self.prior_wins.item(slot), trials + self.prior_trials.item(slot), math.sqrt
-        )
-
-    def posterior(self, slot: int) -> tuple[float, float]:
-        """Alpha and beta for one worker."""
-        alpha = self.wins.item(slot) + self.prior_wins.item(slot)
-        return alpha, self.trials.item(slot) + self.prior_trials.item(slot) - alpha
-
-    def rate(self) -> float:
-        return (self.all_wins + 1.3) / (self.all_trials + 2.0)
-
-    def family_posteriors(self, roster: Roster) -> tuple[Array, Array]:
-        """Beta(2, 2) plus each family's results."""
-        wins = np.bincount(roster.family, self.wins)
-        return wins + 2.0, np.bincount(roster.family, self.trials) - wins + 2.0
 
 
 class Reliability(Struct):
     tables: dict[str, list[Table]] = {}
-    effect_sum: Array = field(default_factory=_empty)
-    effect_weight: Array = field(default_factory=_empty)
-    revision: int = 0
-    """Counts changes to the workers that the priors depend on."""
     rescues: dict[str, dict[str, tuple[float, float]]] = {}
     """Family that failed -> family that tried next -> (successes, successes expected)."""
-    recent_success: float = 0.6
-    usual_success: float = 0.6
+    fresh: int = 0
+    fitted: int = 0
+    pairs: int = 0
+    """Results since the last fit, results before it, and the records that it read."""
 
-    def current(self, task_class: str, depth: int) -> Table | None:
-        """The table for such work, unless it has yet to be made or refitted."""
-        try:
-            table = self.tables[task_class][depth if depth < DEEPEST else DEEPEST]
-        except LookupError:
-            return None
-        return table if table.age <= table.good_until and table.fitted_revision == self.revision else None
+    def table(self, task_class: str, depth: int) -> Table:
+        tables = self.tables.get(task_class, ())
+        return tables[depth] if depth < len(tables) else Table()
 
-    def refitted(self, task_class: str, depth: int, roster: Roster, fading: bool) -> Table:
-        tables = self.tables.get(task_class)
-        if tables is None:
-            tables = self.tables[task_class] = [Table(_FIRST_ODDS)]
-        depth = min(depth, DEEPEST)
-        while len(tables) <= depth:
-            tables.append(Table(tables[-1].odds * _RETRY_ODDS))
-        self._refit(tables[depth], task_class, roster, fading)
+    def open(self, task_class: str, depth: int) -> Table:
+        tables = self.tables.setdefault(task_class, [])
+        tables += [Table() for _ in range(len(tables), depth + 1)]
         return tables[depth]
 
-    def view(self, task_class: str) -> "Reliability":
-        """A copy that holds this class alone, and whose tables may be refitted without a trace."""
-        tables = self.tables.get(task_class)
-        return replace(self, tables={task_class: [copy.copy(table) for table in tables]} if tables else {})
+    def defect_level(self, task_class: str | None) -> float:
+        """The log-odds that an attempt in the class fails, whoever makes it. None stands for all classes."""
+        classes = self.tables.values() if task_class is None else [self.tables.get(task_class, [])]
+        wins, losses = exp(constants.FIRST_ODDS[0]), 1.0
+        for table in [table for tables in classes for table in tables]:
+            wins, losses = wins + table.whole.wins, losses + table.whole.trials - table.whole.wins
+        return log(losses / wins)
 
-    def credit(self, table: Table, slot: int, success: float, weight: float = 1.0) -> None:
-        """Adds a result or, with a weight below zero, takes one back."""
-        wins = weight * success
-        table.record(slot, table.wins.item(slot) + wins, table.trials.item(slot) + weight)
-        table.all_wins, table.all_trials = _possible(table.all_wins + wins, table.all_trials + weight)
-        if weight > 0.0:
-            table.age += 1
-            self.recent_success += 0.05 * (success - self.recent_success)
-            self.usual_success += 0.005 * (success - self.usual_success)
+    def is_due(self, table: Table) -> bool:
+        """A fit reads every record, so it waits longer where there are many. A young table hurries it."""
+        if self.fresh < 4:
+            return False
+        if table.age > 2 * table.fitted_age + 2:
+            return self.fresh * 100 > self.pairs
+        return is_due(self.fresh, self.fitted) and self.fresh * 10 > self.pairs
 
-    def stagnation(self) -> float:
-        fall = self.usual_success - self.recent_success
-        return fall if fall > 0.0 else 0.0
+    def publish(self, fading: bool) -> None:
+        """Fades the results, and marks them as those that the next fit reads."""
+        self.fitted, self.fresh, self.pairs = self.fitted + self.fresh, 0, 0
+        for table in [table for tables in self.tables.values() for table in tables]:
+            kept = faded(table.age - table.fitted_age) if fading else 1.0
+            table.fitted_age, self.pairs = table.age, self.pairs + len(table.records)
+            for record in (table.whole, *table.records.values()):
+                record.wins = record.fitted_wins = record.wins * kept
+                record.trials = record.fitted_trials = record.trials * kept
+
+    def forget(self, slot: int, results_kept: float) -> None:
+        held = [table for tables in self.tables.values() for table in tables if slot in table.records]
+        trials = math.fsum([table.records[slot].trials for table in held])
+        kept = results_kept / (trials + constants.KEPT_ACROSS_VERSIONS * 4.0)
+        for table in held:
+            old = table.records.pop(slot)
+            if kept:
+                table.records[slot] = Record(*[kept * old.wins, kept * old.trials] * 2)
 
     def record_rescue(self, failed: str, family: str, success: float, expected: float) -> None:
-        row = self.rescues.setdefault(failed, {})
+        row, kept = self.rescues.setdefault(failed, {}), 1.0 - 1.0 / constants.RECORD_MEMORY
         won, due = row.get(family, (0.0, 0.0))
-        row[family] = (0.995 * won + success, 0.995 * due + expected)
+        row[family] = (kept * won + success, kept * due + expected)
 
     def independence(self, other: str, roster: Roster) -> Array:
         """Per family: its successes on work that `other` failed, against those expected. Kin start lower."""
-        row = self.rescues.get(other, {})
-        bonuses = []
+        row, (strength, kin_share), bonuses = self.rescues.get(other, {}), constants.RESCUE_PRIOR, []
         for family in roster.families:
             won, due = row.get(family, (0.0, 0.0))
-            bonuses.append((won + 12.0 * (0.8 if family == other else 1.0)) / (due + 12.0))
+            bonuses.append((won + strength * (kin_share if family == other else 1.0)) / (due + strength))
         return np.array(bonuses)
 
-    def forget(self, slot: int, wholly: bool = False) -> None:
-        """A new version keeps only a trace of the old one's record."""
-        held = [table for tables in self.tables.values() for table in tables if slot < len(table.trials)]
-        trials = math.fsum(table.trials.item(slot) for table in held)
-        kept = 0.0 if wholly else min(_KEPT_ACROSS_VERSIONS, _MOST_KEPT / max(trials, 1.0))
-        for table in held:
-            table.record(slot, table.wins.item(slot) * kept, table.trials.item(slot) * kept)
-            table.effect_sum[slot] = table.effect_weight[slot] = 0.0
-        if held:
-            self.effect_sum[slot] = self.effect_weight[slot] = 0.0
 
-    def _refit(self, table: Table, task_class: str, roster: Roster, fading: bool) -> None:
-        vars(table).clear()  # its cached properties
-        _widen(table, ("trials", "wins", "effect_sum", "effect_weight"), len(roster.workers))
-        _widen(self, ("effect_sum", "effect_weight"), len(roster.workers))
-        if fading:
-            kept = faded(table.age - table.fitted_age)
-            table.trials, table.wins = table.trials * kept, table.wins * kept
-            table.all_trials, table.all_wins = table.all_trials * kept, table.all_wins * kept
-        table.fitted_age, table.fitted_revision = table.age, self.revision
-        other_sum = self.effect_sum - table.effect_sum
-        other_weight = self.effect_weight - table.effect_weight
-        precision, cost_effect, fit_effect = _assumed(task_class, roster)
-        variance = ONE / (other_weight + precision)
-        effect = (other_sum + cost_effect) * variance
-        shape = soft_exp(effect + fit_effect)
-        spread = variance + _CELL_VARIANCE
-        for step in range(3):  # Newton steps on the class's level
-            mean = _probability(table.odds * shape)
-            expected = table.trials * mean
-            information, surprise = expected * (ONE - mean), table.wins - expected
-            damping = ONE / (ONE + information * spread)
-            own_sum, own_weight = surprise * damping, information * damping
-            if step < 2:
-                move = clip(total(own_sum) / (total(own_weight) + 1.0), -1.0, 1.0)
-                table.odds = clip(table.odds * (2.0 + move) / (2.0 - move), 1e-3, 1e3)
-        kin_sum = np.bincount(roster.family, own_sum)[roster.family] - own_sum
-        kin_weight = np.bincount(roster.family, own_weight)[roster.family] - own_weight
-        kin_variance = ONE / (kin_weight + 1.0 / _FAMILY_VARIANCE)
-        prior = _probability(table.odds * shape * soft_exp(kin_sum * kin_variance))
-        level_variance = 1.0 / (1.0 + total(own_weight))
-        outcome_variance = prior * (ONE - prior)
-        table.prior_trials = ONE / ((spread + kin_variance + level_variance) * (outcome_variance + 0.02))
-        table.prior_wins = table.prior_trials * prior
-        table.uncertainty = total(np.sqrt(outcome_variance / (table.prior_trials + table.trials + ONE)))
-        table.uncertainty /= max(len(prior), 1)
-        damping = ONE / (ONE + information * _CELL_VARIANCE)
-        table.effect_weight = information * damping
-        table.effect_sum = surprise * damping + effect * table.effect_weight
-        self.effect_sum, self.effect_weight = other_sum + table.effect_sum, other_weight + table.effect_weight
+class Outlook:
+    """Each worker's Beta posterior in one table: the fitted one, plus its results since."""
+
+    def __init__(self, log_odds: Array, variance: Array, table: Table) -> None:
+        mean = np.clip(logistic(log_odds / np.sqrt(1.0 + variance / 2.9)), 0.005, 0.995)
+        strength = 1.0 / (variance * (mean * (1.0 - mean) + 0.01))
+        self._wins, self._trials, self._records = mean * strength, strength, table.records
+        spread = np.sqrt(mean * (1.0 - mean) / strength)
+        self.mean, self.hope = mean, mean + constants.HOPE * spread
+        """The chance of success, and that plus a standard deviation, which favours newcomers."""
+        self.uncertainty = total(spread) / max(len(spread), 1)
+        for slot in table.records:
+            self.update(slot, table)
+
+    def posterior(self, slot: int) -> tuple[float, float]:
+        record = self._records.get(slot) or Record()
+        alpha = self._wins.item(slot) + record.wins - record.fitted_wins
+        beta = self._trials.item(slot) + record.trials - record.fitted_trials - alpha
+        return max(alpha, 0.1), max(beta, 0.1)
+
+    def update(self, slot: int, table: Table) -> None:
+        self._records = table.records
+        alpha, beta = self.posterior(slot)
+        self.mean[slot] = mean = alpha / (alpha + beta)
+        self.hope[slot] = mean + constants.HOPE * math.sqrt(mean * (1.0 - mean) / (alpha + beta))
 
 
-def _assumed(task_class: str, roster: Roster) -> tuple[Array, Array, Array]:
-    """Before any result: the precision of each worker's effect, and what its cost and its declared fit suggest."""
-    found = roster.assumptions.get(task_class)
-    if found is None:
-        declared = [task_class in worker.skills for worker in roster.workers]
-        dearness = (roster.cost - roster.typical_cost) / (roster.cost + roster.typical_cost)
-        found = roster.assumptions[task_class] = (
-            np.where(declared, 1 / _DECLARED_VARIANCE, 1 / _WORKER_VARIANCE),
-            _COST_EFFECT * dearness,
-            _FIT_EFFECT * (roster.fit(task_class) - UNDECLARED_FIT),
+class Abilities:
+    """The effects, fitted by Newton steps that pool the workers' and the tables' in turn."""
+
+    def __init__(self, reliability: Reliability, roster: Roster) -> None:
+        self._reliability, self._roster = reliability, roster
+        self._dearness = (
+            constants.COST_EFFECT * (roster.cost - roster.typical_cost) / (roster.cost + roster.typical_cost)
         )
-    return found
+        self._outlooks: dict[tuple[str, int], Outlook] = {}
+        tables = {
+            (name, depth): table
+            for name, tables in reliability.tables.items()
+            for depth, table in enumerate(tables)
+            if table.whole.fitted_trials
+        }
+        self._tables = {key: number for number, key in enumerate(tables)}
+        self._classes = {name: number for number, name in enumerate(dict.fromkeys(name for name, _ in tables))}
+        cells = [
+            (number, slot, record.fitted_wins, record.fitted_trials, self._assumed(name, depth, slot))
+            for number, ((name, depth), table) in enumerate(tables.items())
+            for slot, record in table.records.items()
+            if record.fitted_trials
+        ]
+        table, slot, wins, trials, assumed = np.array(cells).reshape(-1, 5).T
+        self._table, self._slot = table.astype(np.intp), slot.astype(np.intp)
+        self._fit(wins, trials, assumed + self._dearness[self._slot])
 
+    def _assumed(self, task_class: str, depth: int, slot: int) -> float:
+        first, each_failure = constants.FIRST_ODDS
+        skill = self._roster.workers[slot].skills.get(task_class, UNDECLARED_FIT)
+        return first + depth * each_failure + constants.SKILL_EFFECT * (skill - UNDECLARED_FIT)
 
-def _widen(owner: Table | Reliability, names: tuple[str, ...], size: int) -> None:
-    """Gives workers who have joined their entries."""
-    for name in names:
-        values = getattr(owner, name)
-        if len(values) < size:
-            setattr(owner, name, np.concatenate([values, np.zeros(size - len(values))]))
+    def _fit(self, wins: Array, trials: Array, assumed: Array) -> None:
+        roster, each = self._roster, Groups(np.arange(len(wins)), len(wins))
+        families, first = grouped(self._table * len(roster.families) + roster.family[self._slot])
+        self._family_table, self._family = self._table[first], roster.family[self._slot[first]]
+        classes = numbered(name for name, _ in self._tables)
+        nesting = [each, families, Groups(self._family_table, len(self._tables)), classes]
+        workers = Groups(self._slot, len(roster.workers))
+        *variances, among_workers = constants.WORKER_VARIANCES
+        log_odds, ability = logit((wins + 0.5) / (trials + 1.0)), np.zeros(len(wins))
+        for _ in range(constants.FIT_STEPS):
+            chance = logistic(log_odds)
+            information = trials * chance * (1.0 - chance)
+            moment = wins - trials * chance + information * (log_odds - assumed)
+            levels = pool(moment - information * ability, information, nesting, variances)
+            setting = families.spread(levels[1].mean)
+            cells, own = pool(
+                moment - information * setting, information, [each, workers], [variances[0], among_workers]
+            )
+            ability = workers.spread(own.mean)
+            log_odds = log_odds + np.clip(assumed + setting + cells.mean - log_odds, -2.0, 2.0)
+            variances[0] = cells.spread_of_effects(constants.WORKER_VARIANCES[0])
+            among_workers = own.spread_of_effects(constants.WORKER_VARIANCES[-1])
+        self._levels, self._own, self._variances = levels, own, variances
+        kept = 1.0 - cells.learned
+        self._log_odds, self._doubt = log_odds, cells.variance + kept * kept * families.spread(levels[1].variance)
+
+    def outlook(self, task_class: str, depth: int) -> Outlook:
+        found = self._outlooks.get((task_class, depth))
+        if found is None:
+            if len(self._outlooks) * len(self._dearness) > _MOST_CACHED or len(self._outlooks) > 8192:
+                self._outlooks.clear()
+            found = Outlook(*self._predict(task_class, depth), self._reliability.table(task_class, depth))
+            self._outlooks[task_class, depth] = found
+        return found
+
+    def _predict(self, task_class: str, depth: int) -> tuple[Array, Array]:
+        roster, (_, families, tables, classes), variances = self._roster, self._levels, self._variances
+        table, known_class = self._tables.get((task_class, depth), -1), self._classes.get(task_class)
+        level, doubt = 0.0, variances[2] + variances[3]
+        if table >= 0:
+            level, doubt = tables.mean.item(table), tables.variance.item(table)
+        elif known_class is not None:
+            level, doubt = classes.mean.item(known_class), classes.variance.item(known_class) + variances[2]
+        setting, unsure = np.full(len(roster.families), level), np.full(len(roster.families), doubt + variances[1])
+        seen = np.flatnonzero(self._family_table == table)
+        setting[self._family[seen]], unsure[self._family[seen]] = families.mean[seen], families.variance[seen]
+        first, each_failure = constants.FIRST_ODDS
+        assumed = first + depth * each_failure + constants.SKILL_EFFECT * (roster.fit(task_class) - UNDECLARED_FIT)
+        log_odds = assumed + self._dearness + setting[roster.family] + self._own.mean
+        variance = unsure[roster.family] + self._own.variance + variances[0]
+        seen = np.flatnonzero(self._table == table)
+        log_odds[self._slot[seen]], variance[self._slot[seen]] = self._log_odds[seen], self._doubt[seen]
+        return log_odds, variance
 
 
 def faded(results: int) -> float:
     """What is left of a result's weight after so many more."""
-    return power(1.0 - 0.693 / _HALF_LIFE, results)
-
-
-def _probability(odds: Array) -> Array:
-    return np.minimum(np.maximum(odds / (ONE + odds), _LEAST_CHANCE), _MOST_CHANCE)
+    return power(1.0 - log(2.0) / constants.MEMORY, results)
 
 
 def spread_of(alpha: float, beta: float) -> float:

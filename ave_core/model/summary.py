@@ -15,9 +15,12 @@ def evidence_summary(model: Model) -> dict[str, Any]:
         "verifiers": _verifiers(model),
         "correlation": {
             "verifier_ids": list(model.verifiers),
-            "false_alarms": model.panels.overlap.correlation[0].tolist(),
-            "misses": model.panels.overlap.correlation[1].tolist(),
+            "false_alarms": model.fit.pairs.correlation[0].tolist(),
+            "misses": model.fit.pairs.correlation[1].tolist(),
+            "labelled_good": model.fit.pairs.counts[0].astype(int).tolist(),
+            "labelled_defects": model.fit.pairs.counts[1].astype(int).tolist(),
         },
+        "blind_share": model.fit.latent.blind,
         "archive": [
             {"task_class": task_class, "risk": RISK_BANDS[band], **dict(zip(AXES, cell, strict=True))}
             | {"worker_id": elite.worker_id, "verifier_ids": list(elite.panel), "quality": elite.quality}
@@ -37,49 +40,50 @@ def probe_signs(model: Model) -> dict[str, Any]:
 
 
 def error_rates(model: Model) -> dict[str, Any]:
-    alarms, misses = model.panels.rates(None)[0].tolist()
-    return {
-        name: {"false_alarm_rate": alarm, "miss_rate": miss}
-        for name, alarm, miss in zip(model.verifiers, alarms, misses, strict=True)
-    }
+    return {name: _rates(model, None, verifier.slot) for name, verifier in model.verifiers.items()}
+
+
+def _rates(model: Model, task_class: str | None, slot: int) -> dict[str, float]:
+    alarm, catch = model.panel.root(task_class).chances(slot)
+    return {"false_alarm_rate": alarm, "miss_rate": 1.0 - catch}
 
 
 def _posteriors(model: Model) -> list[dict[str, Any]]:
     """Per task class and family that has results: Beta(2, 2) plus its first attempts, then each worker's own."""
     rows: dict[tuple[str, str], dict[str, Any]] = {}
     for task_class, (table, *_) in model.evidence.reliability.tables.items():
-        for worker, trials, wins in zip(model.roster.workers, table.trials.tolist(), table.wins.tolist(), strict=False):
-            if trials > 0.0:
+        for slot, record in sorted(table.records.items()):
+            if record.trials > 0.0:
+                worker, (alpha, beta) = model.roster.workers[slot], model.outlook(task_class, 0).posterior(slot)
                 new = {"task_class": task_class, "family": worker.family, "alpha": 2.0, "beta": 2.0, "workers": {}}
                 row = rows.setdefault((task_class, worker.family), new)
-                row["alpha"] += wins
-                row["beta"] += trials - wins
+                row["alpha"] += record.wins
+                row["beta"] += record.trials - record.wins
                 row["mean"] = row["alpha"] / (row["alpha"] + row["beta"])
-                alpha, beta = table.posterior(worker.slot)
                 row["workers"][worker.id] = {"alpha": alpha, "beta": beta, "mean": alpha / (alpha + beta)}
-                row["workers"][worker.id] |= {"trials": trials, "successes": wins}
+                row["workers"][worker.id] |= {"trials": record.trials, "successes": record.wins}
     return list(rows.values())
 
 
 def _verifiers(model: Model) -> dict[str, dict[str, Any]]:
-    panels, rows = model.panels, {}
-    overall = panels.overall
-    by_class = {name: panels.rates(name)[0].T.tolist() for name in model.fit.classes if name is not None}
+    panel, fit, rows = model.panel, model.fit, {}
     for name, verifier in model.verifiers.items():
         slot, trust = verifier.slot, model.evidence.trust[name]
-        rows[name] = msgspec.to_builtins(verifier) | {
+        scale = fit.scales.of(slot, None) if slot in fit.scales.understood else None
+        rows[name] = msgspec.to_builtins(verifier) | _rates(model, None, slot)
+        rows[name] |= {
             "waiting": len(verifier.waiting),
-            "false_alarm_rate": overall[slot][0],
-            "miss_rate": overall[slot][1],
-            "by_class": {c: {"false_alarm_rate": r[slot][0], "miss_rate": r[slot][1]} for c, r in by_class.items()},
-            "labelled_good": model.fit.count.item(0, slot),
-            "labelled_defects": model.fit.count.item(1, slot),
-            "drifted": bool(model.fit.drifted[slot]),
-            "counts_as": panels.verifiers[panels.overlap.group[slot].bit_length() - 1].family,
-            "distrust": trust.discount(),
+            "by_class": {one: _rates(model, one, slot) for one in fit.latent.class_rates if one is not None},
+            "labelled_good": fit.pairs.counts.item(0, slot, slot),
+            "labelled_defects": fit.pairs.counts.item(1, slot, slot),
+            "drifted": panel.lapse[slot] >= 0.5 or bool(panel.harsher[slot]),
+            "counts_as": panel.verifiers[panel.family[slot]].family,
+            "distrust": panel.discount[slot],
             "probes": trust.probes,
             "probe_breaches": trust.breaches,
             "quarantined": trust.quarantined,
             "flake_rate": verifier.flake_rate() if verifier.reruns else None,
+            "learned_cost": model.check_rates[slot],
+            "better_scores": scale and ("lower" if scale.sign > 0.0 else "higher"),
         }
     return rows

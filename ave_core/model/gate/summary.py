@@ -28,7 +28,7 @@ _LEAST_SHARE = 0.01
 
 
 def calibration(model: Model) -> Calibration:
-    return "stale" if model.evidence.audits.stale else "measured" if model.fit.labels >= MEASURED_LABELS else "prior"
+    return "stale" if model.evidence.audits.stale else "measured" if model.labels >= MEASURED_LABELS else "prior"
 
 
 def gate_summary(model: Model, now_s: float, origin_s: float | None) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def gate_summary(model: Model, now_s: float, origin_s: float | None) -> dict[str
         "audits": {
             "drawn": audits.drawn,
             "answered": audits.answered,
-            "labels": model.fit.labels,
+            "labels": model.labels,
             "by_risk": {band: _escapes(audits, [tally], sample) for band, tally, sample in bands},
             "overall": _escapes(audits, audits.by_risk, sum(audits.samples, Sample())),
             "recent": {"accepted": recent.decided, "answered": recent.answered, "escapes": recent.wrong}

@@ -172,11 +172,3 @@ def test_an_altered_log_gives_no_estimate(fleet, tmp_path, ask, last):
     journals.alter_route(data, after=200)
     result = ask(data, "{}", "--to-offset", last)
     assert (result.code, result.out) == (2, "") and "ave-replay" in result.err.removeprefix("ave-replay")
-
-
-def test_it_goes_on_across_an_upgrade_that_decides_alike(tmp_path, fleet, ask):
-    with journals.earlier_engine(differs=False):
-        journals.store(tmp_path / "data", log(900)[:150])
-    journals.store(tmp_path / "data", log(900)[150:])
-    upgraded, plain = (ask(data, "escape_cost: 9", "--to-offset", 300).out for data in (tmp_path / "data", fleet))
-    assert "Rulings" in plain and upgraded == plain

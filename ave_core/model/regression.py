@@ -1,0 +1,154 @@
+"""The chance of a defect, given all that is known: a logistic regression on the labelled items.
+
+It starts from the workers' records and the verifiers' evidence as they stand, and labels move it from there. Each
+source of effects (a feature, the class, the worker, the votes, the scores) has its own variance, estimated from the
+labels, so a useless one fades and a strong one is not held back (MacKay's automatic relevance determination).
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from ave_core import limits
+from ave_core.exact import Array, Real, inverse, logistic, product, total
+from ave_core.model import constants
+from ave_core.model.items import NO_VERDICT, Features, Items, Labels
+from ave_core.model.pooling import estimated_variance, numbered
+from ave_core.model.scales import rank, ranks
+
+Value = float | str | bool | None
+
+MOST_VALUES = 32
+"""Of one feature that get effects of their own; likewise of classes, workers and verifiers."""
+MOST_COLUMNS = 192
+
+
+class Term:
+    """One feature's effect: a smooth one for its numbers, by their rank, and one for each common other value."""
+
+    def __init__(self, values: Sequence[Value]) -> None:
+        numbers = _numbers(values)
+        self._ordered = np.sort(numbers[~np.isnan(numbers)])
+        others = Counter([values[at] for at in np.flatnonzero(np.isnan(numbers)).tolist()])
+        common = [value for value, seen in others.most_common(MOST_VALUES) if 1 < seen < len(values)]
+        self._levels = {value: place for place, value in enumerate(common)}
+        self._smooth = len(self._ordered) > 1 and self._ordered[0] < self._ordered[-1]
+        self.width = self._smooth + len(common)
+
+    def columns(self, values: Sequence[Value]) -> Array:
+        numbers, columns = _numbers(values), np.zeros((self.width, len(values)))
+        missing = np.isnan(numbers)
+        if self._smooth:
+            columns[-1] = np.where(missing, 0.0, _normal_score(ranks(numbers, self._ordered)))
+        if self._levels:
+            places = np.array([self._levels.get(value, -1) for value in values])
+            known = np.flatnonzero((places >= 0) & missing)
+            columns[places[known], known] = 1.0
+        return columns
+
+    def adopt(self, weights: list[float]) -> None:
+        self._effects, self._list = dict(zip(self._levels, weights, strict=False)), self._ordered.tolist()
+        self._slope = weights[-1] if self._smooth else 0.0
+
+    def effect(self, value: Value) -> float:
+        if type(value) is float or type(value) is int:
+            return self._slope * _normal_score(rank(value, self._list))
+        return self._effects.get(value, 0.0)
+
+
+def _numbers(values: Sequence[Value]) -> Array:
+    return np.array([value if type(value) in (float, int) else np.nan for value in values], dtype=float)
+
+
+def _normal_score(rank: Real) -> Real:
+    """Near the normal quantile of a rank, and within 2.5 of zero, so that no outlier weighs much."""
+    centred = 2.0 * rank - 1.0
+    return centred * (1.25 + 1.25 * centred * centred * centred * centred)
+
+
+class Regression:
+    def __init__(self, verifiers: int) -> None:
+        self.shift, self.slope = 0.0, 1.0
+        """The correction to the log-odds, and the weight of the verifiers' evidence."""
+        self.on_vote = self.on_rank = np.zeros(verifiers)
+        """What each verifier's answers mean beyond that evidence."""
+        self._terms: dict[tuple[str, str], Term] = {}
+        self._slots = np.zeros(0, dtype=np.intp)
+        self._weights = np.array([0.0, 1.0])
+        self.brier = 1.0 / 8.0
+
+    def fit(self, items: Items, labels: Labels, evidence: Array, votes: Array, places: Array) -> None:
+        room = MOST_COLUMNS
+        names = Counter(chain.from_iterable(items.features)).most_common(limits.FEATURES)
+        columns = [np.ones((1, len(evidence))), evidence[None]]
+        for source in [("class", ""), ("worker", ""), *(("feature", name) for name, _ in names)]:
+            term = Term(values := _values(items, source))
+            if 0 < term.width <= room:
+                self._terms[source], room = term, room - term.width
+                columns.append(term.columns(values))
+        answers = np.bincount(items.slot[~items.former], minlength=len(self.on_vote))
+        self._slots = (-answers).argsort(kind="stable")[: min(np.count_nonzero(answers), MOST_VALUES)]
+        columns += self._answer_columns(items, votes, places)
+        self._weights = self._solve(columns, items.prior, labels)
+        (self.shift,), (self.slope,), *weights, on_vote, on_rank = [
+            part.tolist() for part in np.split(self._weights, np.cumsum([len(part) for part in columns[:-1]]))
+        ]
+        for term, own in zip(self._terms.values(), weights, strict=True):
+            term.adopt(own)
+        self.on_vote, self.on_rank = np.zeros((2, len(self.on_vote)))
+        self.on_vote[self._slots], self.on_rank[self._slots] = on_vote, on_rank
+
+    def log_odds(self, items: Items, evidence: Array, votes: Array, places: Array) -> Array:
+        columns = [np.ones((1, len(evidence))), evidence[None]]
+        columns += [term.columns(_values(items, source)) for source, term in self._terms.items()]
+        return items.prior + product(
+            self._weights, np.concatenate(columns + self._answer_columns(items, votes, places))
+        )
+
+    def effects(self, task_class: str, worker_id: str, features: Features) -> tuple[float, dict[str, float]]:
+        """What one candidate's class and worker add to its log-odds, and what each feature does."""
+        known, moved = self.shift, {}
+        for (sort, name), term in self._terms.items():
+            if sort == "feature":
+                moved[name] = term.effect(features.get(name))
+            else:
+                known += term.effect(task_class if sort == "class" else worker_id)
+        return known, moved
+
+    def _answer_columns(self, items: Items, votes: Array, places: Array) -> list[Array]:
+        columns = np.zeros((2, len(self._slots) + 1, len(items.prior)))
+        row = np.full(len(self.on_vote), -1)
+        row[self._slots] = np.arange(len(self._slots))
+        row = np.where(items.former, -1, row[items.slot])
+        columns[0, row, items.item] = np.where(votes == NO_VERDICT, 0.0, votes - 0.5)
+        columns[1, row, items.item] = np.nan_to_num(2.0 * places - 1.0)
+        return list(columns[:, :-1])
+
+    def _solve(self, columns: list[Array], offset: Array, labels: Labels) -> Array:
+        design, sources = np.concatenate(columns), numbered(n for n, part in enumerate(columns) for _ in part)
+        assumed, mean = np.full(sources.size, constants.EFFECT_VARIANCE), np.zeros(len(design))
+        assumed[:2], mean[1] = constants.CALIBRATION_VARIANCE, 1.0
+        variance, weights, diagonal = assumed, mean * 0.5, np.eye(len(design))
+        for _ in range(constants.FIT_STEPS):
+            chance, precision = logistic(offset + product(weights, design)), 1.0 / sources.spread(variance)
+            gradient = product(design, labels.weight * (labels.bad - chance)) - precision * (weights - mean)
+            scaled = design * np.sqrt(labels.weight * chance * (1.0 - chance))
+            covariance = inverse(product(scaled, scaled.T) + diagonal * precision)
+            move = (covariance * gradient).cumsum(axis=1)[:, -1]
+            weights = weights + move / max(abs(move).max() / 1.5, 1.0)
+            learned = sources.sum(1.0 - covariance.diagonal() * precision)
+            variance = estimated_variance(sources.sum((weights - mean) * (weights - mean)), learned, assumed)
+        weights[1] = max(weights[1], 0.0)
+        self.brier = (total(labels.weight * (labels.bad - chance) * (labels.bad - chance)) + 1.0) / (
+            total(labels.weight) + 8.0
+        )
+        return weights
+
+
+def _values(items: Items, source: tuple[str, str]) -> Sequence[Value]:
+    sort, name = source
+    if sort == "feature":
+        return [features.get(name) for features in items.features]
+    return items.classes if sort == "class" else items.workers
