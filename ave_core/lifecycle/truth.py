@@ -10,6 +10,7 @@ from ave_core.events.work import Outcome
 from ave_core.lifecycle import early, review
 from ave_core.lifecycle.context import Context
 from ave_core.model import learning
+from ave_core.model.gate import observing
 from ave_core.model.summary import error_rates
 from ave_core.records import OPEN_CANDIDATE, Case
 
@@ -94,6 +95,8 @@ def on_gate_audit(ctx: Context, event: GateAudit) -> None:
     _apply_probes(ctx, event)
     ctx.announce_quarantines()
     learning.refresh(ctx.model, state.now_s)
+    observing.gate_audit(ctx.model, event.items, ctx.model.held_out(event), state.now_s)
+    ctx.announce_gate_news()
     reason = f"learned from {taken} of {len(event.items)} items"
     ctx.delta("gate_audit", event.audit_id, before, error_rates(ctx.model), reason, event.meta)
     review.reconsider(ctx)

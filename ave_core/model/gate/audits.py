@@ -60,11 +60,6 @@ class Audits(Struct):
     effective_votes: float = 0.0
     """Running means over recent recommendations."""
     judged: int = 0
-    checked: float = 0.0
-    wrong: float = 0.0
-    """Recent audited recommendations, and those whose belief leant the wrong way."""
-    anchor: float = 0.0
-    published_at: int = 0
 
     def tallies(self, band: int, task_class: str) -> tuple[Escapes, Escapes]:
         found = self.by_class.get(task_class)

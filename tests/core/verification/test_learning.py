@@ -78,7 +78,7 @@ def test_a_dearer_escape_never_buys_fewer_checks_before_any_audit():
 def test_few_stages_ask_several_verifiers_at_once(max_stages):
     loop = fleet(max_stages=max_stages, review_capacity=40)
     noisy(loop, lambda name, kind: 0.8)
-    seen = loop.play(80, risk="high")
+    seen = loop.play(80, min_families=3)
     assert max(plan.stage for plan in loop.log.plans) == max_stages
     assert seen["accept", True] > 30
 

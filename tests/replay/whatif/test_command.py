@@ -65,7 +65,9 @@ def test_ranges_add_up_and_take_their_outcomes_from_later_on(fleet, ask):
     )
     assert head["workers"]["draws"] + tail["workers"]["draws"] == whole["workers"]["draws"]
     assert head["workers"]["moved"] + tail["workers"]["moved"] == pytest.approx(whole["workers"]["moved"])
-    assert (head["to_offset"], tail["from_offset"], head["rulings"]["left_out"]) == (332, 333, {})
+    assert (head["to_offset"], tail["from_offset"]) == (332, 333)
+    unfinished = [sum(report["rulings"]["left_out"].values()) for report in (head, tail, whole)]
+    assert unfinished[0] + unfinished[1] == unfinished[2]
 
 
 def test_the_text_gives_estimates_and_limits(fleet, ask):
