@@ -7,8 +7,11 @@ policy:
   window_s: 600
   review_capacity: 400   # cost units of machine checks per window
   human_capacity: 60
-  escape_cost: 5         # a merged defect is worth five good pull requests turned down
-  audit_rate: 0.03
+  escape_target: 0.02    # at most 2% of what AVE accepts alone may be defective
+  false_reject_target: 0.1
+  risk_targets:
+    critical: {escape_target: 0.005}
+  audit_rate: 0.03       # the least; AVE asks for more while that earns autonomy
 
 x-agent: &agent
   capabilities: [python, typescript]

@@ -88,7 +88,8 @@ def test_the_fleet_file_the_producer_and_the_consumer_on_kafka(kafka_settings, s
     start_worker()
     example("producer.py")
     assert sorted(line.split()[:2] for line in example("consumer.py").splitlines()) == [
-        ["accept", f"issue-{number}"] for number in (101, 102, 103)
+        ["escalate", f"issue-{number}"]
+        for number in (101, 102, 103)  # a new pool has yet to earn its target
     ]
 
     edited = tmp_path / "fleet.yaml"
