@@ -67,6 +67,9 @@ class Backend(Protocol):
     def look(self, pool: str, read: Callable[[Pool], Result]) -> Result | None:
         """What `read` makes of the pool now, or None to have it recomputed from the last checkpoint."""
 
+    def is_large(self, pool: str) -> bool:
+        """Whether even a small write to the pool may take long. It never blocks."""
+
     def folds(self, pool: str) -> bool:
         """Whether this process is the one that folds the pool now, and so the one to act on its advice."""
 

@@ -58,6 +58,9 @@ class KafkaBackend:
     def look(self, pool: str, read: Callable[[Pool], Result]) -> Result | None:
         return self._follower(pool).look(read)
 
+    def is_large(self, pool: str) -> bool:
+        return False
+
     def folds(self, pool: str) -> bool:
         return self._worker.status().ready and self._worker.fold(pool) is not None
 
