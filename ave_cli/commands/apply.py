@@ -97,6 +97,8 @@ def _to_directory(args: argparse.Namespace, fleet: "Fleet") -> "Changes":
 def _to_server(args: argparse.Namespace, fleet: "Fleet", server: remote.Server) -> "Changes":
     from ave_core.events.parsing import raw_bytes
 
+    if server.get("/v1/pools")["runtime"] == "kafka":
+        raise AveError(f"{args.data_dir} is a Kafka worker's, and holds no journal to compare with; give --brokers")
     changes = _preview(args, fleet)
     if changes.events:
         receipt = server.post([raw_bytes(event) for event in changes.events])

@@ -289,6 +289,12 @@ def test_revoking_takes_the_acls_away_where_it_may(cluster):
     wait_for(lambda: cluster.permissions(member.login) == set(), "the ACLs to go")
 
 
+def test_apply_does_not_take_a_workers_folder_for_an_empty_journal(cluster, tmp_path):
+    (tmp_path / "fleet.yaml").write_text("workers: {}\n")
+    done = journals.cli("apply", tmp_path / "fleet.yaml", "--data-dir", cluster.worker.data_dir)
+    assert (done.code, "give --brokers" in done.err) == (2, True)
+
+
 def test_a_token_works_over_http_until_it_is_revoked_and_is_kept_nowhere(cluster):
     caller = cluster.owner.issued("verifier", "rival-check", [POOL, "new"])
     wait_for(lambda: caller.get("/v1/pools").status == 200, "the token to be known")
