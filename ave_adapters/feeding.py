@@ -16,8 +16,9 @@ import msgspec
 from ave_adapters.dates import LEAP_S, PoolDates, survey
 from ave_adapters.files.inputs import Inputs
 from ave_core.errors import AveError
+from streams.embedded.batch import FRAME_BYTES, FRAME_INPUTS
 from streams.embedded.commit import Commit
-from streams.embedded.runtime import FRAME_BYTES, FRAME_INPUTS, Runtime
+from streams.embedded.runtime import Runtime
 from streams.journal import Timeline
 
 log = logging.getLogger(__name__)

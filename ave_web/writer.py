@@ -1,6 +1,7 @@
 """The one task that writes. Requests that arrive during a write share the next one.
 
-A large request may be slow to decide, as a hard cohort is. It is written on a thread aside, while other pools go on.
+A large request may be slow to decide, as a hard cohort is, and so may any request to a pool with much open work.
+Such a one is written on a thread aside, while other pools go on.
 """
 
 import asyncio
@@ -30,11 +31,8 @@ class _Request(NamedTuple):
     events: Sequence[Event]
     size_bytes: int
     pools: frozenset[str]
+    heavy: bool
     answer: asyncio.Future[list[Applied] | None]
-
-    @property
-    def heavy(self) -> bool:
-        return self.size_bytes > HEAVY_BYTES
 
     def may_join(self, other: "_Request") -> bool:
         """A heavy request shares a write only with those that would wait for its pools anyway."""
@@ -62,7 +60,9 @@ class Writer:
         if self.waiting + len(events) > WAITING_EVENTS or self._waiting_bytes + size_bytes > WAITING_BYTES:
             raise Problem(503, None, "too many events are waiting to be written; nothing was taken, so send them again")
         answer = asyncio.get_running_loop().create_future()
-        self._queue.append(_Request(events, size_bytes, frozenset([event.pool for event in events]), answer))
+        pools = frozenset([event.pool for event in events])
+        heavy = size_bytes > HEAVY_BYTES or any(map(self._backend.is_large, pools))
+        self._queue.append(_Request(events, size_bytes, pools, heavy, answer))
         self._arrived.set()
         self.waiting += len(events)
         self._waiting_bytes += size_bytes
@@ -131,7 +131,7 @@ class Writer:
     async def _write_group(self, group: list[_Request], thread: Threads) -> None:
         requests = [request.events for request in group]
         try:
-            if sum([request.size_bytes for request in group]) < self._backend.inline_bytes:
+            if not group[0].heavy and sum([request.size_bytes for request in group]) < self._backend.inline_bytes:
                 results = self._backend.write(requests)
             else:
                 results = await thread.run(self._backend.write, requests)

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from ave_core import ENGINE_VERSION
 from streams.embedded import Runtime
-from streams.journal.checkpoints import MANIFEST
-from streams.journal.fold import STATE
+from streams.journal.checkpoints import MANIFEST, STATE
 from streams.journal.frames import FRAME
 from streams.journal.records import RECORD
 from tests import journals

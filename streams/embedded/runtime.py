@@ -7,45 +7,28 @@ import time
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 
-from ave_core import Pool, limits
+from ave_core import Pool
 from ave_core.errors import AveError
 from ave_core.events.base import RESERVED_POOL
 from streams.codecs import Decoder
 from streams.embedded import keys
+from streams.embedded.batch import Arrival, Batch
 from streams.embedded.claims import Claims
 from streams.embedded.commit import Commit
 from streams.embedded.pools import Changes, Pools
 from streams.embedded.reader import RocksReader
 from streams.embedded.store import Head, LastCommit, WritableStore
-from streams.journal import Frame, Record, Stream, Timeline, tick
+from streams.journal import Stream, Timeline, tick
 from streams.journal.fold import CHECKPOINT_INPUTS
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Clock = Literal["live", "events"]
-
-FRAME_INPUTS = 1_000
-FRAME_BYTES = 1024 * 1024
-
-
-class _Input(NamedTuple):
-    source: str
-    pool: str
-    text: bytes
-    refusal: str | None
-
-
-class _Terms(NamedTuple):
-    """How a batch is to be taken. `Runtime.submit` explains each."""
-
-    stream: Stream | None = None
-    queued: bool = False
-    live_pools: Container[str] = ()
 
 
 class Runtime:
@@ -127,28 +110,24 @@ class Runtime:
         then stops short of a timer that is due, until the caller has caught up and calls `tick`. `live_pools` follow
         the wall clock for this batch, whatever the runtime's own clock is.
         """
-        decoded = [_Input(source, *self._decoder.decode(raw)) for source, raw in inputs]
-        terms = _Terms(None if channel is None else Stream("", channel), queued, live_pools)
+        decoded = [Arrival(source, *self._decoder.decode(raw)) for source, raw in inputs]
         names = {each.pool for each in decoded}
         if crowded := self._pools.would_pass_limit(names):
             self._see_all()
             names.add(RESERVED_POOL)
         with self._claimed(names), self._all_or_none():
-            if crowded:
-                records, order = self._fold_within_limit(decoded, terms)
-            else:
-                records, order = self._fold(decoded, terms), [each.pool for each in decoded]
-            notes: Changes = {} if bookmark is None else {keys.BOOKMARK + bookmark[0]: bookmark[1]}
-            return self._write(Commit(records, order), notes)
+            stream = None if channel is None else Stream("", channel)
+            batch = self._batch(names if self.clock == "live" else live_pools, stream, queued)
+            commit = batch.fold_within_limit(decoded) if crowded else batch.fold(decoded)
+            return self._write(commit, {} if bookmark is None else {keys.BOOKMARK + bookmark[0]: bookmark[1]})
 
     def tick(self, live_pools: Container[str] = (), *, only: Callable[[str], bool] = bool) -> Commit:
         """Journals a tick in each pool whose timer is due. One that is busy waits for the next call."""
         now_s = self._wall()
         due = [name for name, timer_s in self._timers_s(live_pools).items() if timer_s <= now_s and only(name)]
         with self._claimed(due, wait=False) as free, self._all_or_none():
-            order = sorted(free)
-            ticks = [_Input("clock", name, tick(name), None) for name in order]
-            return self._write(Commit(self._fold(ticks, _Terms(live_pools=live_pools)), order), {})
+            ticks = [Arrival("clock", name, tick(name)) for name in sorted(free)]
+            return self._write(self._batch(free).fold(ticks), {})
 
     def seconds_to_tick(self) -> float | None:
         """How long until `tick` has something to do; None if only new input can give it any."""
@@ -260,53 +239,8 @@ class Runtime:
         self._see_all()
         return self._pools.timers_s.copy()
 
-    def _fold_within_limit(self, inputs: list[_Input], terms: _Terms) -> tuple[list[Record], list[str]]:
-        """The records, and the pool that took each input. What would pass the limit goes to the reserved pool."""
-        records: list[Record] = []
-        order: list[str] = []
-        admitted: list[_Input] = []
-        may_free_room = True
-        for each in inputs:
-            if may_free_room and self._pools.would_pass_limit({each.pool}):
-                records += self._fold(admitted, terms)  # Some of their pools may turn out to be empty.
-                admitted = []
-            if not (may_free_room := self._pools.admit(each.pool)):
-                refusal = f"pool: {each.pool!r} would pass the limit of {limits.POOLS} pools in use"
-                each = each._replace(pool=RESERVED_POOL, refusal=refusal)
-            admitted.append(each)
-            order.append(each.pool)
-        return records + self._fold(admitted, terms), order
-
-    def _fold(self, inputs: list[_Input], terms: _Terms) -> list[Record]:
-        records = [self._pools.open(frame.pool).apply(frame, self._models) for frame in self._frames(inputs, terms)]
-        for name in {record.pool for record in records}:
-            self._pools.note(name)
-        return records
-
-    def _frames(self, inputs: list[_Input], terms: _Terms) -> list[Frame]:
-        received_s = self._wall()
-        clocks_s: dict[str, float | None] = {}
-        frames: list[Frame] = []
-        filling: dict[str, Frame] = {}
-        for source, pool, text, refusal in inputs:
-            frame = filling.get(pool)
-            if frame is None or len(frame.texts) >= FRAME_INPUTS or frame.size_bytes >= FRAME_BYTES:
-                frame = Frame(pool, received_s) if self._seed is None else Frame(pool, received_s, self._seed)
-                filling[pool] = frame
-                frames.append(frame)
-                clocks_s[pool] = self._clock_s(pool, received_s, terms)
-            frame.add(text, source, clocks_s[pool], refusal, terms.stream)
-        return frames
-
-    def _clock_s(self, pool: str, wall_s: float, terms: _Terms) -> float | None:
-        """The time that a pool's next inputs carry, or None where it follows their `at`."""
-        if self.clock != "live" and pool not in terms.live_pools:
-            return None
-        if terms.queued:
-            fold = self._pools.open(pool).fold
-            if fold.pool is not None and (timer_s := fold.next_timer_s) is not None and timer_s <= wall_s:
-                return fold.pool.now_s or wall_s
-        return wall_s
+    def _batch(self, live_pools: Container[str], stream: Stream | None = None, queued: bool = False) -> Batch:
+        return Batch(self._pools, self._wall(), live_pools, self._seed, self._models, stream, queued)
 
     def _write(self, commit: Commit, changes: Changes) -> Commit:
         names = {record.pool for record in commit}

@@ -30,6 +30,9 @@ MANIFEST = Format(
     b"M", "checkpoint manifest", struct("Manifest", **_FIELDS), struct("Manifest", **_FIELDS, in_use="boolean")
 )
 
+_PARTS: dict[str, Any] = {"pool": "bytes", "adapter": "bytes", "cursors": {"type": "map", "values": "long"}}
+STATE = Format(b"S", "checkpoint", struct("State", **_PARTS), struct("State", **_PARTS, left_behind="boolean"))
+
 
 @dataclass(frozen=True, slots=True)
 class Manifest:

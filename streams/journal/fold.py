@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from enum import Enum
-from typing import Any
 
 from msgspec import Struct
 
@@ -12,12 +10,13 @@ from ave_core.events.base import Input, Output
 from ave_core.events.parsing import Refusal, parse_event
 from ave_core.history import History
 from streams.adapters import Adapter, installed
-from streams.journal.checkpoints import Checkpoint, Manifest, pack_state, pack_subjects
+from streams.journal.checkpoints import STATE, Checkpoint, Manifest, pack_state, pack_subjects
 from streams.journal.frames import Frame
 from streams.journal.history import FrameHistory
 from streams.journal.records import GENESIS, Record
-from streams.journal.sealing import Damaged, Format, struct
+from streams.journal.sealing import Damaged
 from streams.journal.subjects import note_subjects
+from streams.journal.timeline import LEFT_BEHIND_S, Timeline
 
 CONTROL = "control"
 CHECKPOINT_INPUTS = 2_000
@@ -26,19 +25,6 @@ STATE_BYTES_PER_INPUT = 400
 """A large state is saved less often, so that checkpoints cost each input a bounded amount."""
 
 LARGE_OPEN_WORK = 2_000
-LEFT_BEHIND_S = 60.0
-"""Dates that are further than this behind the wall clock are those of a log of the past."""
-
-_FIELDS: dict[str, Any] = {"pool": "bytes", "adapter": "bytes", "cursors": {"type": "map", "values": "long"}}
-STATE = Format(b"S", "checkpoint", struct("State", **_FIELDS), struct("State", **_FIELDS, left_behind="boolean"))
-
-
-class Timeline(Enum):
-    """What time a pool is living in."""
-
-    UNSET = "it has never been told a time"
-    PAST = "a dated log left it in the past, where it stands still until live input comes"
-    PRESENT = "it follows the wall clock, and a time without input counts as downtime"
 
 
 class Step(Struct):
