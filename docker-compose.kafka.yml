@@ -1,10 +1,10 @@
 # Apache Kafka (KRaft) and an AVE worker, reachable from this machine only:
 #
-#   export AVE_HTTP_TOKEN=$(openssl rand -hex 16)
-#   docker compose -f docker-compose.kafka.yml up --build
+#   docker compose -f docker-compose.kafka.yml up --build --wait
+#   docker compose -f docker-compose.kafka.yml exec worker ave token link --data-dir ave-worker
 #
-# Kafka is then at localhost:9092, and the dashboard at http://localhost:8642. One broker keeps one copy of the
-# journal, in the volume `kafka`; docs/operations.md says what production needs.
+# Kafka is then at localhost:9092, and the second command prints the link to the dashboard, on port 8642. One broker
+# keeps one copy of the journal, in the volume `kafka`; docs/operations.md says what production needs.
 name: ave
 
 services:
@@ -42,7 +42,10 @@ services:
     ports:
       - "127.0.0.1:8642:8642"
     environment:
-      AVE_HTTP_TOKEN: "${AVE_HTTP_TOKEN:?set it to 16 or more random characters; the dashboard asks for it}"
+      # Passed on if it is set. Otherwise the worker makes a token, and keeps it in its volume.
+      AVE_HTTP_TOKEN:
+    volumes:
+      - worker:/home/ave
     depends_on:
       kafka:
         condition: service_healthy
@@ -56,3 +59,4 @@ services:
 
 volumes:
   kafka:
+  worker:
