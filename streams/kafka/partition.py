@@ -93,7 +93,7 @@ class Partition:
     def apply(self, position: int, value: bytes | None, set_aside: bool = False) -> str | None:
         """Takes the frame if it is the next one, and then returns its pool. Any other frame is ignored.
 
-        With `set_aside`, a heavy frame is left running in `aside`: call `rejoin` when it is done.
+        With `set_aside`, a frame that may be slow is left running in `aside`: call `rejoin` when it is done.
         """
         if position != self.position:
             return None
@@ -104,7 +104,7 @@ class Partition:
         if self.aside is not None and frame.pool == self.aside.fold.name:
             self.aside.first_skipped = self.aside.first_skipped or position
         elif position > (fold := self.folds.get(frame.pool) or Fold(frame.pool)).position:
-            if not (set_aside and frame.heavy):
+            if not (set_aside and (frame.heavy or fold.large)):
                 self._take(fold, fold.apply(frame, self.history.of(frame.pool), position, models=False))
             elif self.aside is None:
                 self._set_aside(fold, frame, position)

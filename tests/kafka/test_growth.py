@@ -1,8 +1,9 @@
 """What a takeover reads, counted in messages, and that it decides the same while its store is still being filled."""
 
+import asyncio
 import threading
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import pytest
 
@@ -11,8 +12,10 @@ from streams.kafka import history, key_index, topics
 from streams.kafka.log import Log
 from streams.kafka.publisher import Publisher
 from streams.kafka.reader import KafkaReader
+from streams.kafka.shard import Shard
 from tests import journals
 from tests.kafka import stepping
+from tests.kafka.workers import wait_for
 
 pytestmark = pytest.mark.kafka
 
@@ -114,32 +117,62 @@ def test_records_that_no_save_lists_are_read_in_full(source, tmp_path, unlisted)
     assert same_decisions(source, [*TEXTS[:1000], *TEXTS[20:1000:7]])
 
 
-def test_other_pools_go_on_beside_a_slow_frame_and_a_crash_then_loses_none(source, tmp_path, monkeypatch):
-    slow, quick = journals.log(120, "slow"), journals.log(120, "quick")
+SLOW, QUICK = journals.log(120, "slow"), journals.log(120, "quick")
+
+
+@pytest.fixture
+def release(source, monkeypatch):
+    """Two pools take turns in the journal. The second frame of `slow` is not folded until this event is set."""
     for start in (0, 40, 80):
-        stepping.journal(source, "slow", slow[start : start + 40])
-        stepping.journal(source, "quick", quick[start : start + 40])
-    apply, release = Fold.apply, threading.Event()
+        stepping.journal(source, "slow", SLOW[start : start + 40])
+        stepping.journal(source, "quick", QUICK[start : start + 40])
+    apply, event = Fold.apply, threading.Event()
 
     def held(fold, frame, *arguments, **options):
-        assert not frame.heavy or release.wait(60)
+        assert frame.texts[0] != SLOW[40] or event.wait(120)
         return apply(fold, frame, *arguments, **options)
 
-    monkeypatch.setattr(Frame, "heavy", property(lambda frame: frame.texts[0] == slow[40]))
+    monkeypatch.setattr(Frame, "heavy", property(lambda frame: frame.texts[0] in (SLOW[40], QUICK[0], SLOW[80])))
     monkeypatch.setattr(Fold, "apply", held)
-    frames = [(message.offset(), message.value()) for message in source.scan(topics.JOURNAL, 0, 0, 6)]
+    yield event
+    event.set()
 
-    def fold_on(partition):
-        for position, value in frames:
-            partition.apply(position, value, set_aside=True)
-            partition.commit(partition.seal(save=True))
 
-    with stepping.taken_over(source, tmp_path) as partition:
-        fold_on(partition)
-    assert (KafkaReader(source).end("slow"), recorded(source, "quick")) == (40, journals.direct(quick))
-    with stepping.taken_over(source, tmp_path) as partition:
-        fold_on(partition)
+def both_are_whole(source):
+    return (recorded(source, "slow"), recorded(source, "quick")) == (journals.direct(SLOW), journals.direct(QUICK))
+
+
+@asynccontextmanager
+async def serving(source, folder):
+    shard = Shard(source, 0, folder)
+    task = asyncio.create_task(shard.run())
+    try:
+        yield shard
+    finally:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+
+async def decided(source, pool, count):
+    reader = KafkaReader(source)
+    await asyncio.to_thread(wait_for, lambda: reader.end(pool) == count, f"{count} inputs of {pool}")
+
+
+async def test_the_other_pools_of_a_partition_go_on_beside_a_slow_frame(source, release, tmp_path):
+    async with serving(source, tmp_path) as shard:
+        await decided(source, "quick", 120)
+        assert KafkaReader(source).end("slow") == 40
         release.set()
-        partition.rejoin()
-        fold_on(partition)
-    assert (recorded(source, "slow"), recorded(source, "quick")) == (journals.direct(slow), journals.direct(quick))
+        await decided(source, "slow", 120)
+        await shard.pause()
+    assert both_are_whole(source)
+
+
+async def test_a_crash_beside_a_slow_frame_loses_none_that_its_pool_had_skipped(source, release, tmp_path):
+    async with serving(source, tmp_path / "old"):
+        await decided(source, "quick", 120)
+    release.set()
+    async with serving(source, tmp_path / "new"):
+        await decided(source, "slow", 120)
+    assert both_are_whole(source)
