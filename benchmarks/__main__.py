@@ -39,6 +39,7 @@ PARTS = {
     "recorded": ("recorded", ""),
     "cohorts": ("cohorts speed --shapes loose tight impossible sprawling --peers 8 512 --seeds 20", "--seeds 2"),
     "kafka": ("kafka.run", "--scale 0.1"),
+    "kafka_growth": ("kafka.growth", "--inputs 40000 --folded 10000"),
     "kafka_commands": ("kafka_commands", "--inputs 20000"),
 }
 

@@ -18,6 +18,7 @@ def ave_trivial():
     class Counter:
         now_s = next_timer_s = None
         offset = 0
+        in_use = True
 
         def snapshot(self):
             return b"%d" % self.offset

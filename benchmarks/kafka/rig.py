@@ -42,6 +42,7 @@ class Rig:
         self.processes = []
         self.seen = 0
         self.on_outputs = None
+        self.while_stopped = lambda: None
         self._producer = connections.producer(self.settings, {"linger.ms": 1})
         self._loader = connections.producer(self.settings, {"transactional.id": self.settings.topic("loader")})
         self._loader.init_transactions()
@@ -50,7 +51,7 @@ class Rig:
 
     @contextmanager
     def running(self, *words, python=sys.executable, copies=1):
-        self.folder.mkdir()
+        self.folder.mkdir(exist_ok=True)
         counter = threading.Thread(target=self._count)
         counter.start()
         try:
@@ -73,6 +74,7 @@ class Rig:
         (stopped,) = self.processes
         stopped.terminate()
         stopped.wait()
+        self.while_stopped()
         self.send(text)
         self._producer.flush()
         seen, began = self.seen, time.monotonic()
