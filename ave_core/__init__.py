@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ave_core.engine import Engine
     from ave_core.hooks import route, select_verifiers, update
+    from ave_core.library.gate import Check, Decision, Gate
     from ave_core.pool import ENGINE_VERSION, Pool
 
-__all__ = ["ENGINE_VERSION", "Engine", "Pool", "route", "select_verifiers", "update"]
+__all__ = ["ENGINE_VERSION", "Check", "Decision", "Engine", "Gate", "Pool", "route", "select_verifiers", "update"]
 
 _MODULES = {"Engine": "engine", "Pool": "pool", "ENGINE_VERSION": "pool"}
+_MODULES |= dict.fromkeys(("Check", "Decision", "Gate"), "library.gate")
 
 
 def __getattr__(name: str) -> Any:

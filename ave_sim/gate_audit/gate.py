@@ -22,9 +22,7 @@ from ave_adapters.tables.matrices import MISSING, UNSPECIFIED, VERDICTS, Member,
 from ave_adapters.tables.reading import read_matrix
 from ave_core import limits
 from ave_core.errors import AveError
-
-EVENT_BYTES = limits.EVENT_BYTES // 2
-"""A larger audit is fed in parts of about this size."""
+from ave_core.library import history
 
 _Id = Annotated[str, msgspec.Meta(min_length=1, max_length=limits.NAME_CHARS)]
 
@@ -186,21 +184,9 @@ def _column(verifier: _Verifier, items: list[str]) -> list[bool]:
 
 
 def audit_events(matrix: Verdicts, rows: NDArray[np.intp]) -> Iterator[dict[str, Any]]:
-    """`GateAudit` events for some labelled rows. Each is named after its content, so that a repeat counts once.
-
-    Items go in the order of their hashes: every part of a sorted file is then a fair sample of it.
-    """
-    order = sorted(rows.tolist(), key=lambda row: hashlib.sha256(matrix.items[row].encode()).digest())
+    """`GateAudit` events for some labelled rows."""
     names = [member.name for member in matrix.members]
-    part: list[dict[str, Any]] = []
-    size = 0
-    for count, row in enumerate(order, 1):
-        part.append(_audit_item(matrix, names, row))
-        size += len(msgspec.json.encode(part[-1]))
-        if size >= EVENT_BYTES or len(part) == limits.GATE_AUDIT_ITEMS or count == len(rows):
-            digest = hashlib.sha256(msgspec.json.encode(part, order="sorted")).hexdigest()
-            yield {"type": "GateAudit", "audit_id": f"audit-{digest[:24]}", "items": part}
-            part, size = [], 0
+    return history.audit_events(_audit_item(matrix, names, row) for row in rows.tolist())
 
 
 def _audit_item(matrix: Verdicts, names: Sequence[str], row: int) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from ave_adapters.tables.reading import read_matrix
 from ave_cli.exchanges import local_runtime, submit
 from ave_cli.main import main
 from ave_core.events.parsing import parse_event
+from ave_core.library import history
 from ave_sim.gate_audit import gate
 from tests.sim.recorded.made_up import write_outcomes, write_rows, write_verdicts
 
@@ -129,7 +130,7 @@ def test_outcomes_cannot_be_audited(tmp_path, capsys):
 
 
 def test_a_large_audit_is_fed_whole_in_parts(tmp_path, monkeypatch):
-    monkeypatch.setattr(gate, "EVENT_BYTES", 2000)
+    monkeypatch.setattr(history, "EVENT_BYTES", 2000)
     matrix = read_matrix(write_verdicts(tmp_path, missing=0.1))
     events = list(gate.audit_events(matrix, np.arange(200)))
     items = [item for event in events for item in event["items"]]
