@@ -30,6 +30,9 @@ class Source:
     table: Table
     """The main table."""
     item_of_row: Sequence[str]
+    truth_path: Path
+    joined: bool
+    """Whether other tables add columns to the main one."""
 
 
 def read_matrix(path: Path, layout: Layout | None = None) -> Verdicts | Outcomes:
@@ -41,7 +44,7 @@ def read_source(path: Path, layout: Layout) -> Source:
     matrix = reader.outcomes() if reader.roles.outcomes else reader.verdicts()
     if matrix.times is not None:
         matrix = matrix.take(np.argsort(matrix.times, kind="stable"))
-    return Source(matrix, reader.table, reader.item_of_row)
+    return Source(matrix, reader.table, reader.item_of_row, reader.truth_path or reader.table.path, reader.joined)
 
 
 def own_columns(table: Table) -> set[str]:
@@ -58,13 +61,14 @@ class _Reader:
         self._path, self._layout, self._main = path, layout, folder.main_table(path)
         self._words = vocabulary(layout.accept_words, layout.reject_words)
         self._notes: list[str] = []
+        self.joined = False
         self.table = self._open(self._main, layout.sheet)
         self._registries = {role: Registry(self._main.parent, role) for role in ("verifier", "worker")}
-        self._truth_path = layout.truth_file
-        if not (self._truth_path or self.table.heading(*_truth_headings(layout))):
-            self._truth_path = folder.companion(path, self._main, "truth")
+        self.truth_path = layout.truth_file
+        if not (self.truth_path or self.table.heading(*_truth_headings(layout))):
+            self.truth_path = folder.companion(path, self._main, "truth")
         listed = [name for registry in self._registries.values() for name in registry.members]
-        self.roles = find_roles(self.table, layout, listed=listed, truth_elsewhere=self._truth_path is not None)
+        self.roles = find_roles(self.table, layout, listed=listed, truth_elsewhere=self.truth_path is not None)
         self.item_of_row = self._identify()
         self._items = list(dict.fromkeys(self.item_of_row))
         self._rows = Rows(self.table, self.item_of_row, self._items)
@@ -77,9 +81,9 @@ class _Reader:
 
     def _identify(self) -> list[str]:
         table, roles = self.table, self.roles
-        if not (roles.outcomes or roles.truth or self._truth_path):
+        if not (roles.outcomes or roles.truth or self.truth_path):
             raise unclear(table, roles, "no column is named as the truth")
-        if not roles.item and (roles.name or self._truth_path):
+        if not roles.item and (roles.name or self.truth_path):
             raise unclear(table, roles, "no column is named as the item")
         names, first = ids(table, roles.item), dict[str, int]()
         for row, name in enumerate(() if roles.name else names):
@@ -90,7 +94,7 @@ class _Reader:
 
     def _join(self, path: Path) -> tuple[Rows, list[str]]:
         """Another table about the same items, and its other headings."""
-        table = self._open(path)
+        table, self.joined = self._open(path), True
         item = [heading for name in self.roles.item if (heading := table.heading(name))]
         if not item or len(item) < len(self.roles.item):
             item = find_item(table, replace(self._layout, item_column=()))
@@ -209,8 +213,8 @@ class _Reader:
 
     def _truth(self) -> np.ndarray[Any, np.dtype[np.int8]]:
         rows, heading = self._rows, self.roles.truth
-        if self._truth_path:
-            rows, others = self._join(self._truth_path)
+        if self.truth_path:
+            rows, others = self._join(self.truth_path)
             given = self._layout.truth_column or self._layout.defect_column
             heading = named(rows.table, given, "the truth") if given else rows.table.heading(*TRUTH)
             if heading is None and len(others) != 1:
