@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ave_adapters.fleet.file import Fleet
 from ave_core import Engine, Pool, route
-from ave_core.decide.tally import separation
+from ave_core.decide.tally import barred_from
 from ave_core.events.control import Member, PolicyUpdate, Worker
 from ave_core.events.outputs import Recommendation, VerificationPlan
 from ave_core.events.work import Cancel, Candidate, VerificationResult, WorkUnit
@@ -158,7 +158,7 @@ def _alike(fleet: Fleet, pool: Pool, unit: WorkUnit) -> Iterable[list[Worker]]:
     able = pool.context.model.roster.able(unit.required_capabilities, unit.risk)
     for (name, worker), is_able in zip(fleet.workers.items(), able, strict=True):
         if is_able and _serves(worker):
-            groups[separation(pool.context.model, (name,))].append(worker)
+            groups[barred_from(pool.context.model, (name,)), pool.context.state.workers[name].family].append(worker)
     return groups.values()
 
 
