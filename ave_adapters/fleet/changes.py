@@ -12,7 +12,7 @@ from ave_core.events.control import Member, PolicyUpdate, Verifier, Worker
 from ave_core.fleet import TIMEOUT_S, MemberState, VerifierState, WorkerState
 from ave_core.lifecycle import control
 from ave_core.lifecycle.state import PoolState
-from ave_core.policy import Policy, switches
+from ave_core.policy import NO_TARGET, TARGET_NAMES, Policy, switches
 
 
 @dataclass
@@ -58,6 +58,7 @@ def _policy(found: Changes, fleet: Fleet, current: Policy) -> None:
     if not new:
         return
     shown = {name: (getattr(current, name), value) for name, value in new.items() if name != "mechanisms"}
+    new |= {name: NO_TARGET for name in TARGET_NAMES if name in new and new[name] is None}
     if "preset" not in new:
         shown |= {n: (was, not was) for n, was in current.mechanisms.items() if was != wanted.mechanisms[n]}
     if "preset" in new or "mechanisms" in new:  # a preset resets every switch
