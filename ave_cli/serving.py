@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ave_cli import github_serving
 from ave_cli.numbers import between
 from ave_core.errors import AveError
 
@@ -45,6 +46,7 @@ def listener(args: argparse.Namespace, or_any_port: bool = False) -> "Listener":
     from ave_web.server import Listener
 
     configured_tokens(os.environ)
+    github_serving.setup_of(args)
     port = DEFAULT_PORT if args.port is None else args.port
     return Listener(args.host.strip("[]"), port, _tls(args), or_any_port and args.port is None)
 
@@ -68,7 +70,7 @@ def extensions(args: argparse.Namespace) -> "list[Extension]":
     from ave_web.alerts import Webhook, alerting
 
     webhook = Webhook.from_environment(os.environ)
-    return [partial(alerting, webhook)] if webhook else []
+    return [github_serving.extension(args), *([partial(alerting, webhook)] if webhook else [])]
 
 
 @asynccontextmanager
@@ -117,6 +119,8 @@ def _warnings(where: "Listener") -> Iterator[str]:
 def worker_services(args: argparse.Namespace) -> "list[Service]":
     """For `Worker.run`. Several workers on one machine each find a port."""
     if args.no_http:
+        if args.fleet:
+            raise AveError("--fleet takes webhooks over HTTP, so it cannot go with --no-http")
         return []
     where = listener(args, or_any_port=True)
 

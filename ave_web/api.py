@@ -45,6 +45,7 @@ class Api:
         self.writer = Writer(backend, self.watch.poke)
         self._intake = intake.Intake(backend, self.threads)
         self.meter = metrics.Metrics()
+        self.github_status: Callable[[], dict[str, Any]] | None = None
         self._refolds = asyncio.Semaphore(_REFOLDS)
         self.desk = desk = Desk(backend, self.threads, self._refold)
         self.inbox, self.report, self.series, self.attention = desk.inbox, desk.report, desk.series, desk.attention
@@ -148,6 +149,10 @@ class Api:
         timed = await self.threads.run(lambda: list(map(self.desk.completed, reports)))
         body = await self.threads.run(self.meter.render, self._backend.status(), self.writer.waiting, timed)
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
+
+    async def github(self, _: web.Request, caller: Caller, __: queries.Nothing) -> web.Response:
+        status = self.github_status() if self.github_status else None
+        return json_response(status if status and caller.may_use(status["pool"]) else {"configured": False})
 
     async def health(self, *_: Any) -> web.Response:
         healthy = self._backend.status().healthy

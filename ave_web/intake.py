@@ -62,7 +62,7 @@ class Intake:
             raise Problem(403, "Authorization", f"{caller.described} may not post")
         if request.content_type not in CONTENT_TYPES:
             raise Problem(415, "Content-Type", f"should be {JSON}, {LINES} (JSON Lines) or {AVRO}")
-        body = await _body(request)
+        body = await body_of(request)
         token = token_of(request).encode()
         given = (body, CONTENT_TYPES[request.content_type], caller, token, self._backend.decoder)
         # Decoding Avro may ask a Schema Registry, which blocks.
@@ -85,7 +85,7 @@ class Intake:
             self._pools.update(event.pool for event in events)
 
 
-async def _body(request: web.Request) -> bytes:
+async def body_of(request: web.Request) -> bytes:
     try:
         if (request.content_length or 0) > BODY_BYTES:
             raise web.HTTPRequestEntityTooLarge(BODY_BYTES, request.content_length or 0)

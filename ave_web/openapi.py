@@ -88,6 +88,11 @@ _ANSWERS = {
         peaks=_MAP,
         gaps=_list(_FLAG),
     ),
+    "Delivery": _object("How many facts it held, or why none.", ("taken", "ignored"), taken=_WHOLE, ignored=_TEXT),
+    "GitHub": _object(
+        "Where it is `configured`: its `mode`, the work `waiting`, its `problems`, and the `unmapped` names.",
+        configured=_FLAG,
+    ),
     "Metrics": _TEXT | {"description": "Prometheus's text format."},
     "Health": _object("Whether the process works.", healthy=_FLAG),
     "Readiness": _object("Whether it should be sent requests.", ready=_FLAG),
@@ -104,7 +109,7 @@ def document() -> Node:
     return {
         "openapi": "3.1.0",
         "info": {"title": "AVE", "version": version("ave"), "summary": "Post events, follow advice, query evidence."},
-        "paths": {route.path: {route.method.lower(): _operation(route)} for route in ROUTES},
+        "paths": {route.path: _operations(route.path) for route in ROUTES},
         "components": {
             "schemas": schemas | _ANSWERS | {"Input": _one_of(list(INPUTS)), "Output": _one_of(list(OUTPUTS))},
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
@@ -115,6 +120,10 @@ def document() -> Node:
 def _answer(schema: str, description: str | None = None) -> Node:
     content = {"text/plain" if schema == "Metrics" else intake.JSON: {"schema": _ref(schema)}}
     return {"description": description or _ANSWERS[schema]["description"], "content": content}
+
+
+def _operations(path: str) -> Node:
+    return {route.method.lower(): _operation(route) for route in ROUTES if route.path == path}
 
 
 def _operation(route: Route) -> Node:
@@ -140,7 +149,11 @@ def _operation(route: Route) -> Node:
     if route.handler == "outputs":
         events = "Server-sent events, one for each output. `Last-Event-ID` resumes."
         responses["200"]["content"][EVENT_STREAM] = {"schema": _TEXT | {"description": events}}
-    if route.method == "POST":
+    if route.needs == "signature":
+        operation["description"] = "Needs no token: `X-Hub-Signature-256` signs the body with the webhook's secret."
+        operation["requestBody"] = {"required": True, "content": {intake.JSON: {"schema": _MAP}}}
+        responses["202"] = responses.pop("200")
+    elif route.method == "POST":
         responses["202"] = _answer("Receipt", "Kafka holds the events.")
         responses["422"] = _answer("Problem", "Every event was well formed, and the pool refused each.")
         content = {

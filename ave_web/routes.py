@@ -30,6 +30,8 @@ ROUTES = (
     Route("GET", "/v1/explain", "explain", "evidence", queries.ExplainQuery, "Story", "Why a decision was made"),
     Route("GET", "/v1/decisions", "decisions", "evidence", queries.DecisionsQuery, "Decisions", "Search decisions"),
     Route("GET", "/v1/series", "series", "evidence", queries.SeriesQuery, "Series", "Vital signs over time"),
+    Route("POST", "/v1/github", "github_webhook", "signature", queries.Nothing, "Delivery", "Take a GitHub webhook"),
+    Route("GET", "/v1/github", "github", "evidence", queries.Nothing, "GitHub", "How the GitHub adapter is doing"),
     Route("GET", "/metrics", "metrics", "evidence", queries.Nothing, "Metrics", "Prometheus metrics"),
     Route("GET", "/healthz", "health", "nothing", queries.Nothing, "Health", "503 while the process is failing"),
     Route("GET", "/readyz", "readiness", "nothing", queries.Nothing, "Readiness", "503 while starting or stopping"),

@@ -10,6 +10,8 @@ from pydantic import ValidationError
 
 from ave_adapters.files.documents import load_document
 from ave_adapters.files.fields import as_meant
+from ave_adapters.github.config import GitHub
+from ave_adapters.github.roster import Roster, roster_of
 from ave_adapters.idkmesh.kinds import kind_of
 from ave_core import limits
 from ave_core.errors import AveError
@@ -20,7 +22,7 @@ from ave_core.events.work import WorkUnit
 
 Event = TypeVar("Event", bound=Input)
 
-_SECTIONS = ("pool", "policy", "workers", "verifiers", "work")
+_SECTIONS = ("pool", "policy", "workers", "verifiers", "work", "github")
 _MOST = {"workers": limits.WORKERS, "verifiers": limits.VERIFIERS, "work": limits.TASK_CLASSES}
 _PROBLEMS_SHOWN = 20
 
@@ -35,6 +37,7 @@ class Fleet:
     """The kinds of work that the fleet is meant for. They are only checked against it, and never published."""
     sections: frozenset[str]
     """Those that the file has. It says nothing about the others."""
+    github: Roster | None = None
 
     def events(self) -> list[Input]:
         """Verifiers come before workers, since a new worker may be given deferred work at once."""
@@ -46,7 +49,7 @@ def is_fleet(document: Any) -> bool:
     """Tells a fleet from the events and the IDKMesh documents that a file may hold instead."""
     if not isinstance(document, dict) or "type" in document:
         return False
-    return not document.keys().isdisjoint(("workers", "verifiers", "policy")) and kind_of(document) is None
+    return not document.keys().isdisjoint(("workers", "verifiers", "policy", "github")) and kind_of(document) is None
 
 
 def load_fleet(path: str | Path) -> Fleet:
@@ -69,13 +72,15 @@ def fleet_of(document: Any, source: str) -> Fleet:
     workers = reader.section(Worker, "workers", "worker_id", document.get("workers"))
     verifiers = reader.section(Verifier, "verifiers", "verifier_id", document.get("verifiers"))
     work = reader.section(WorkUnit, "work", "work_unit_id", document.get("work"))
+    github = None if reader.problems else reader.github(document.get("github"), workers, verifiers)
     if policy is None or reader.problems:
         shown = reader.problems[:_PROBLEMS_SHOWN]
         if rest := len(reader.problems) - len(shown):
             shown.append(f"and {rest} more")
         raise AveError(f"{source}: " + "\n  ".join(shown))
     sections = frozenset(name for name in _SECTIONS if document.get(name) is not None)
-    return Fleet(tick.pool, policy, workers, verifiers, work, sections)
+    members = (github.workers, github.verifiers) if github else (workers, verifiers)
+    return Fleet(tick.pool, policy, *members, work, sections, github)
 
 
 class _Reader:
@@ -97,6 +102,17 @@ class _Reader:
             if event := self.event(model, where, fields, {id_field: name}):
                 events[name] = event
         return events
+
+    def github(self, block: Any, workers: dict[str, Worker], verifiers: dict[str, Verifier]) -> Roster | None:
+        if block is None:
+            return None
+        try:
+            roster = roster_of(GitHub.model_validate(_without_blanks(block)), self.pool, workers, verifiers)
+        except ValidationError as error:
+            self.problems.append(f"github: {describe(error)}")
+            return None
+        self.problems += roster.faults()
+        return roster
 
     def _entries(self, title: str, id_field: str, entries: Any) -> Iterator[tuple[str, Any]]:
         """A section maps ids to fields, or lists entries that hold their own id."""
@@ -129,6 +145,11 @@ class _Reader:
                 faults = [describe(error)]
         self.problems.append(f"{where}: {'; '.join(faults)}")
         return None
+
+
+def _without_blanks(block: Any) -> Any:
+    """A key with nothing after it is as good as absent."""
+    return {key: value for key, value in block.items() if value is not None} if isinstance(block, dict) else block
 
 
 def _fault(name: str, value: Any, allowed: list[str]) -> str | None:

@@ -6,7 +6,7 @@ A post is answered only once it is on disk. /openapi.json describes the API.
 import argparse
 from pathlib import Path
 
-from ave_cli import serving
+from ave_cli import github_serving, serving
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--data-dir", type=Path, required=True, metavar="DIR", help="where the journal is kept")
     add("--clock", choices=("live", "events"), default="live", help="the wall clock (the default), or each `at`")
     serving.add_arguments(parser)
+    github_serving.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:

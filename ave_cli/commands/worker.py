@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from ave_cli import serving
+from ave_cli import github_serving, serving
 from streams import settings
 
 _SWITCH_INTERVAL_S = 0.001
@@ -25,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--verbose", action="store_true", help="log Faust and the Kafka clients too")
     settings.add_arguments(parser)
     serving.add_arguments(parser, optional=True)
+    github_serving.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
