@@ -91,6 +91,8 @@ class _Assignor(PartitionAssignor):
 
 
 class _Table(faust.Table[bytes, bytes]):
+    logger = logging.getLogger("faust.tables")
+
     def _verify_source_topic_partitions(self, source_topic: str) -> None:
         """Faust demands equal numbers. The worker has checked that each topic has the partitions in use."""
 

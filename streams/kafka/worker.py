@@ -4,11 +4,13 @@ import asyncio
 import gc
 import itertools
 import logging
+import math
 import shutil
 import signal
 import time
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +34,7 @@ HANDOVER_S = 3.0
 STOP_S = 10.0
 TABLE_S = 2.0
 """The least time between two versions of a pool's rows."""
-_TABLE_SHARE = 0.02
+_TABLE_SHARE = 0.03
 _BEAT_S = 0.1
 
 Service = Callable[["Worker"], AbstractAsyncContextManager[Any]]
@@ -66,6 +68,8 @@ class Worker:
         self._shards: dict[int, tuple[Shard, asyncio.Task[None]]] = {}
         self._leaving: dict[int, asyncio.Task[None]] = {}
         self._shown: dict[str, tuple[int, float]] = {}
+        """The offset in each pool's rows, and when they were written."""
+        self._show_at = 0.0
         self._joined = False
         self._stopping = asyncio.Event()
         self._failure: BaseException | None = None
@@ -182,19 +186,28 @@ class Worker:
             if ready and not was_ready:
                 log.info("worker ready")
             was_ready = ready
-            for shard, _ in self._shards.values():
-                if ticks is not None:
+            shards = [shard for shard, _ in self._shards.values()]
+            if ticks is not None:
+                for shard in shards:
                     ticks.request_due(shard)
-                self._show(shard)
+            if time.monotonic() >= self._show_at:
+                self._show(shards)
 
-    def _show(self, shard: Shard) -> None:
-        """Brings one stale pool's rows up to date, spending no more than a small share of the time on it."""
-        for pool, fold in shard.partition.folds.items() if shard.partition else ():
-            offset, due_at = self._shown.get(pool, (0, 0.0))
-            began, cpu_s = time.monotonic(), time.thread_time()
-            if offset != fold.offset and began >= due_at and self.app.show(shard.number, fold):
-                self._shown[pool] = (fold.offset, began + max(TABLE_S, (time.thread_time() - cpu_s) / _TABLE_SHARE))
-                return
+    def _show(self, shards: list[Shard]) -> None:
+        """Brings the stalest pool's rows up to date. For any number of pools, it takes a small share of the time."""
+        began = time.monotonic()
+        stale = []
+        for shard in shards:
+            for fold in shard.partition.folds.values() if shard.partition else ():
+                offset, shown_at = self._shown.get(fold.name, (0, -math.inf))
+                if offset != fold.offset and began >= shown_at + TABLE_S:
+                    stale.append((shown_at, shard.number, fold))
+        if stale:
+            _, partition, fold = min(stale, key=itemgetter(0))
+            cpu_s = time.thread_time()
+            if self.app.show(partition, fold):
+                self._shown[fold.name] = (fold.offset, began)
+                self._show_at = began + (time.thread_time() - cpu_s) / _TABLE_SHARE
 
 
 @contextmanager
