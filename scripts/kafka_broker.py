@@ -30,11 +30,7 @@ STOCK_JVM = ("-Xms1G", "-Xmx1G", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX
 """The heap and the collector of Kafka's own start script."""
 _READY = b"Kafka Server started"
 _COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-_ARTIFACTS = (
-    ("org.apache.kafka", "kafka_2.13", KAFKA_VERSION),
-    ("org.apache.kafka", "kafka-tools", KAFKA_VERSION),
-    ("org.slf4j", "slf4j-simple", "1.7.36"),
-)
+_ARTIFACTS = {"kafka": ("kafka_2.13", "kafka-tools"), "kafka-streams": ("kafka-streams",)}
 _ONE_NODE = {
     "process.roles": "broker,controller",
     "node.id": "1",
@@ -64,36 +60,38 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _jars() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ave" / f"kafka-{KAFKA_VERSION}"
+def _jars(product: str = "kafka") -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ave" / f"{product}-{KAFKA_VERSION}"
 
 
-def missing_tools() -> list[str]:
-    return [tool for tool in (["java"] if _jars().is_dir() else ["java", "mvn"]) if shutil.which(tool) is None]
+def missing_tools(product: str = "kafka") -> list[str]:
+    return [tool for tool in (["java"] if _jars(product).is_dir() else ["java", "mvn"]) if shutil.which(tool) is None]
 
 
-def classpath() -> str:
-    """Kafka's jars, which Maven fetches into the user's cache once."""
-    if missing := missing_tools():
+def classpath(product: str = "kafka") -> str:
+    """The jars of Kafka, or of `kafka-streams` for a benchmark, which Maven fetches into the user's cache once."""
+    if missing := missing_tools(product):
         raise BrokerError(f"{' and '.join(missing)} not found: install Java 17 or later, and Maven")
-    jars = _jars()
+    jars = _jars(product)
     if not jars.is_dir():
         jars.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=jars.parent) as work:
-            _fetch(Path(work))
+            _fetch(Path(work), product)
             if not jars.is_dir():
                 (Path(work) / "jars").rename(jars)
     return str(jars / "*")
 
 
-def _fetch(work: Path) -> None:
+def _fetch(work: Path, product: str) -> None:
     name = "<groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>"
-    needs = "".join(f"<dependency>{name.format(*artifact)}</dependency>" for artifact in _ARTIFACTS)
+    artifacts = [("org.apache.kafka", artifact, KAFKA_VERSION) for artifact in _ARTIFACTS[product]]
+    artifacts.append(("org.slf4j", "slf4j-simple", "1.7.36"))
+    needs = "".join(f"<dependency>{name.format(*artifact)}</dependency>" for artifact in artifacts)
     (work / "pom.xml").write_text(
         f"<project><modelVersion>4.0.0</modelVersion>{name.format('ave', 'broker', 1)}"
         f"<dependencies>{needs}</dependencies></project>"
     )
-    print(f"Fetching Apache Kafka {KAFKA_VERSION} with Maven", file=sys.stderr)
+    print(f"Fetching Apache {product} {KAFKA_VERSION} with Maven", file=sys.stderr)
     _call(["mvn", "-q", "-B", _COPY, "-DoutputDirectory=jars"], work)
 
 

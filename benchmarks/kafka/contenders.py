@@ -40,7 +40,7 @@ def ave_trivial():
         columns = (outputs, list(range(first, counter.offset)), [], {}, [], (), ["route-decisions"] * len(outputs))
         return Record(fold.name, first, counter.offset, *chain, *columns) if outputs else None
 
-    Fold._record = record
+    Fold._record, Fold.large = record, False
     main(["worker", "--no-http"])
 
 

@@ -22,7 +22,7 @@ from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from benchmarks.kafka.rig import WORKER, Rig
+from benchmarks.kafka.rig import WORKER, Rig, peak_mb
 from benchmarks.logs import usual
 from scripts.kafka_broker import STOCK_JVM, Broker
 from streams.kafka import topics
@@ -58,11 +58,6 @@ def write_log(source, folder, texts, inputs):
 
 def with_new_keys(record, lap):
     return replace(record, writes=[write._replace(key=f"{write.key}/{lap}") for write in record.writes])
-
-
-def peak_mb(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def start(rig, name):

@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -23,10 +24,11 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import ave_core
 from benchmarks.kafka.rig import WORKER, Rig
 from benchmarks.logs import usual
-from scripts.kafka_broker import STOCK_JVM, Broker
+from scripts.kafka_broker import STOCK_JVM, Broker, classpath
 
 CONTENDERS = str(Path(__file__).with_name("contenders.py"))
 POOLS = [f"pool-{n}" for n in range(8)]
+PEERS = ("kafka_streams", "quix", "faust_trivial")
 TURNS = 5
 """After one that is not counted."""
 WARM_UP = 2_000
@@ -55,11 +57,18 @@ def stream(new_rig, args):
     shape = b'{"type":"WorkUnit","pool":"%s","work_unit_id":"unit-%08d","task_class":"code","risk":0.25}'
     keys = itertools.cycle(pool.encode() for pool in POOLS)
     texts = [(key, shape % (key, n)) for n, key in zip(range(int(1_800_000 * args.scale)), keys, strict=False)]
-    peers = [("ave_trivial", sys.executable, 1), ("quix", args.quix(), 1), ("faust_trivial", sys.executable, 30)]
+    peers = {
+        "ave_trivial": (lambda: (sys.executable, CONTENDERS, "ave_trivial"), 1),
+        "kafka_streams": (args.kafka_streams, 1),
+        "quix": (lambda: (args.quix(), CONTENDERS, "quix"), 1),
+        "faust_trivial": (lambda: (sys.executable, CONTENDERS, "faust_trivial"), 30),
+    }
     contenders = {}
     with ExitStack() as stack:
-        for name, python, share in peers:
-            rig = stack.enter_context(new_rig().running(CONTENDERS, name, python=python))
+        for name in ("ave_trivial", *args.peers):
+            command, share = peers[name]
+            program, *words = command()
+            rig = stack.enter_context(new_rig().running(*words, program=program))
             some = texts[: WARM_UP + len(texts) // share]
             contenders[name] = rig, some, [1] * len(some)
         costs = in_turns(contenders)
@@ -81,12 +90,18 @@ def policy(new_rig, args):
     texts = list(usual(WARM_UP + int(150_000 * args.scale)))
     engine_us, counts = in_a_loop(texts)
     keyed = [(b"default", text) for text in texts]
-    with new_rig().running(*WORKER) as worker, new_rig().running(CONTENDERS, "faust_engine") as agent:
+    with (
+        new_rig().running(*WORKER) as worker,
+        new_rig(by_type=True).running(*WORKER) as on_own_topics,
+        new_rig().running(CONTENDERS, "faust_engine") as agent,
+    ):
         some = keyed[: WARM_UP + len(keyed) // 4]
-        ours, theirs = in_turns({"ours": (worker, keyed, counts), "theirs": (agent, some, counts)}).values()
+        rigs = {"ours": (worker, keyed, counts), "spread": (on_own_topics, keyed, counts)}
+        ours, spread, theirs = in_turns(rigs | {"theirs": (agent, some, counts)}).values()
     return {
         "engine in a loop, cpu_us": engine_us,
         "ave worker": ours._asdict(),
+        "ave worker, each input on its own topic": spread._asdict(),
         "per-record Faust agent": theirs._asdict(),
         "cpu_us over the engine": round(ours.cpu_us - engine_us, 1),
         "cpu ratio, Faust / ave": round(theirs.cpu_us / ours.cpu_us, 2),
@@ -106,7 +121,8 @@ def _paced(rig, texts, outputs_of, per_s):
         if number >= PACED_WARM_UP and text.startswith(b'{"type":"WorkUnit"'):
             sent[_unit(json.loads(text))] = time.monotonic()
         rig.send(text)
-    rig.wait(lambda: rig.seen >= sum(outputs_of))
+    rig.wait_for_outputs(sum(outputs_of))
+    time.sleep(0.5)
     cpu_us = (rig.cpu_s() - cpu_s) / (len(texts) - WARM_UP - PACED_WARM_UP) * 1e6
     waits_ms = []
     for heard_at, messages in heard:
@@ -132,12 +148,12 @@ def _in_pools(pools, inputs):
 
 
 def latency(new_rig, args):
-    """From publishing a work unit to consuming its committed decision, at 1,000 inputs a second."""
+    """From publishing a work unit to consuming its committed decision, at 1,000 inputs a second on their own topics."""
     inputs, figures = WARM_UP + PACED_WARM_UP + int(30_000 * args.scale), {}
     # The first pass shows a broker whose JVM is still compiling, if this row runs alone.
     for name, pools in {"1 pool, first pass": 1, "1 pool": 1, "8 pools": 8, "100 pools": 100}.items():
         texts, counts = _in_pools([f"pool-{n}" for n in range(pools)], inputs)
-        with new_rig().running(*WORKER) as rig:
+        with new_rig(by_type=True).running(*WORKER) as rig:
             figures[name] = _paced(rig, texts, counts, 1_000)
     with new_rig().running(CONTENDERS, "bare_hop") as rig:
         return figures | {"bare hop": _paced(rig, texts, [1] * len(texts), 1_000)}
@@ -165,16 +181,25 @@ def _quix_environment(folder):
     return str(folder / "bin" / "python")
 
 
+def _kafka_streams(folder):
+    jars, source = classpath("kafka-streams"), Path(__file__).with_name("CountAndEcho.java")
+    subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", folder, source], check=True)
+    quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
+    return "java", quiet, "-cp", os.pathsep.join([jars, str(folder)]), source.stem
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rows", nargs="*", metavar="ROW", default=list(ROWS), help=", ".join(ROWS))
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of events")
     parser.add_argument("--quix-python", metavar="PATH", help="a Python that has quixstreams")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS, help="of the row `stream`")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch, "kafka"), jvm=STOCK_JVM) as broker:
         args.quix = lambda: args.quix_python or _quix_environment(Path(scratch, "quix"))
+        args.kafka_streams = lambda: _kafka_streams(Path(scratch, "streams"))
         for name in args.rows:
-            result = ROWS[name](lambda: Rig(broker, Path(scratch)), args)
+            result = ROWS[name](partial(Rig, broker, Path(scratch)), args)
             print(json.dumps({"row": name, "load": round(os.getloadavg()[0], 1), **result}), flush=True)
 
 
