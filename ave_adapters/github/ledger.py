@@ -7,7 +7,8 @@ from msgspec import Struct, field, structs
 from ave_adapters.github import facts
 from ave_adapters.github.facts import Fact, Group, Note, Pull, Review, Run, Started
 
-MOST_UNMAPPED = 200
+_MOST_UNMAPPED = 200
+"""Of each kind."""
 KEPT_S = 90 * 86_400.0
 """How long a closed pull request is remembered, so that a revert finds it."""
 _RUNS_KEPT_S = 2 * 86_400.0
@@ -45,8 +46,9 @@ class Head(Struct):
     id: str
     sha: str
     base: str
-    since_s: float
     event: dict[str, Any]
+    since_s: float = 0.0
+    """When it came to this base from another. An approval from before then may be of other changes."""
     said: dict[str, str] = {}
     """The last thing that the pool was told on each topic."""
     advice: Advice | None = None
@@ -167,7 +169,7 @@ class Ledger(Struct):
             case facts.Revert():
                 return fact.sha not in book.reverts.get(fact.target, ())
             case facts.Unmapped():
-                return fact not in self.unmapped
+                return fact not in self.unmapped and sum(e.kind == fact.kind for e in self.unmapped) < _MOST_UNMAPPED
             case _:
                 return True
 
@@ -206,8 +208,8 @@ class Ledger(Struct):
                 return sorted(book.commits[sha].numbers) if sha in book.commits else []
             case facts.Recheck():
                 self.sweep_wanted = True
-            case facts.Unmapped() if fact not in self.unmapped:
-                self.unmapped = [*self.unmapped[1 - MOST_UNMAPPED :], fact]
+            case facts.Unmapped() if self.is_new(note.repository, fact):
+                self.unmapped.append(fact)
             case facts.Swept():
                 book.began_s, book.swept_s = book.began_s or fact.until_s, fact.until_s
             case Started() if head := self.change((note.repository, fact.number)).heads.get(fact.candidate_id):
@@ -245,7 +247,7 @@ class Ledger(Struct):
             change.cancelled = True
         elif event["type"] == "Candidate":
             name = change.latest = event["candidate_id"]
-            change.heads.setdefault(name, Head(name, note.sha, note.base, note.since_s, event))
+            change.heads.setdefault(name, Head(name, note.sha, note.base, event)).since_s = note.since_s
         if note.topic and (about := change.heads.get(event.get("candidate_id", ""))):
             about.said[note.topic] = note.says
 

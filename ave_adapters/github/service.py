@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import logging
 import math
+import re
 import time
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -20,7 +21,7 @@ from ave_adapters.github.client import Client, Credentials, Denied, Unavailable,
 from ave_adapters.github.facts import Applied, Fact, Pull, Swept, Unmapped
 from ave_adapters.github.fetching import Fetcher
 from ave_adapters.github.following import Follower, Host
-from ave_adapters.github.ledger import MOST_UNMAPPED, Key
+from ave_adapters.github.ledger import Key
 from ave_adapters.github.roster import Roster
 from ave_adapters.github.sweeping import Sweep, sweep
 from ave_adapters.github.visiting import NotYet, Visit
@@ -236,14 +237,19 @@ class Service:
         longest_s = max(self._config.reconcile_s, _LAST_RETRY_S) if isinstance(error, Denied) else _LAST_RETRY_S
         wait_s = min(_FIRST_RETRY_S * 2 ** min(tries - 1, 20), longest_s)
         problem = "" if isinstance(error, NotYet) else str(error)
-        if problem and not any(setback.problem for setback in self._setbacks.values() if setback.tries >= tries):
+        # An outage meets every pull request, and is logged once.
+        if problem and not any(_kind_of(problem) == _kind_of(each.problem) for each in self._setbacks.values()):
             log.warning("%s; trying again", problem)
         self._setbacks[key] = Setback(tries, time.monotonic() + wait_s, problem)
         return wait_s
 
     def _report_unmapped(self) -> None:
         for each in self._follower.ledger.unmapped:
-            if each not in self._reported and len(self._reported) < 10 * MOST_UNMAPPED:
+            if each not in self._reported:
                 self._reported.add(each)
                 effect = "gets the cautious defaults" if each.kind == "author" else "is not evidence"
                 log.warning("GitHub: the %s %r is not in the fleet file, and %s", each.kind, each.name, effect)
+
+
+def _kind_of(problem: str) -> str:
+    return re.sub(r"[0-9a-f]{40,}|\d+", "", problem)

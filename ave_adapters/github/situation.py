@@ -29,13 +29,13 @@ class Situation:
     def links(self) -> dict[str, Link]:
         return self.roster.config.links(self.repository)
 
-    def reviews_of(self, head: Head) -> list[Review]:
-        """A review is of one commit against one base. GitHub does not say which base, so its time decides."""
-        known = self.change.reviews.values()
-        return [review for review in known if review.sha == head.sha and review.submitted_s >= head.since_s]
+    def _reviews_of(self, head: Head) -> list[Review]:
+        return [
+            each for each in self.change.reviews.values() if each.sha == head.sha and each.login != self.pull.author
+        ]
 
     def people_on(self, head: Head) -> list[Review]:
-        return reviews.standing(self.roster.config, self.pull, self.reviews_of(head))
+        return _carried(reviews.standing(self.roster.config, self.pull, self._reviews_of(head)), head)
 
     @property
     def objectors(self) -> list[str]:
@@ -51,7 +51,7 @@ class Situation:
     def result(self, verifier_id: str, head: Head) -> Result:
         link = self.links[verifier_id]
         if link.kind == "review":
-            return bot_result(link, [review for review in self.reviews_of(head) if review.login != self.pull.author])
+            return bot_result(link, _carried(self._reviews_of(head), head))
         return self.result_on(verifier_id, head.sha)
 
     def result_on(self, verifier_id: str, sha: str) -> Result:
@@ -92,3 +92,8 @@ class Situation:
 
 def _is_awaited(result: Result, run: int) -> bool:
     return result.state == "pending" or (result.state == "failed" and result.failures < run)
+
+
+def _carried(given: list[Review], head: Head) -> list[Review]:
+    """Only objections survive a change of base. A review does not name its base, so its time decides."""
+    return [review for review in given if review.submitted_s >= head.since_s or review.stance == "objected"]

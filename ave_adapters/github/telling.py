@@ -67,14 +67,23 @@ def _arrival(now: Situation, files: Sequence[File] | None) -> Iterator[Event]:
     if known is None:
         yield _candidate(now, files)
     elif returns:
-        yield known.event | {"supersedes": change.latest}
+        yield _placed(now, known.event | {"supersedes": change.latest})
+
+
+def _is_retargeted(now: Situation) -> bool:
+    return any(head.sha == now.pull.sha and head.base != now.pull.base for head in now.change.heads.values())
+
+
+def _placed(now: Situation, candidate: Event) -> Event:
+    since_s = now.pull.updated_s if _is_retargeted(now) else 0.0
+    return _event(now, candidate, sha=now.pull.sha, base=now.pull.base, since_s=since_s)
 
 
 def _candidate(now: Situation, files: Sequence[File] | None) -> Event:
     pull = now.pull
-    # The same commit against another base is another change, and earns its verdicts afresh.
-    retargeted = any(head.sha == pull.sha for head in now.change.heads.values())
-    digest = f"{pull.sha}:{hashlib.sha256(pull.base.encode()).hexdigest()[:12]}" if retargeted else pull.sha
+    digest = pull.sha
+    if _is_retargeted(now):  # the same commit against another base is another change
+        digest += f":{hashlib.sha256(pull.base.encode()).hexdigest()[:12]}"
     assessment = assess(now.roster, now.repository, pull, files)
     fields = {
         "type": "Candidate",
@@ -88,7 +97,7 @@ def _candidate(now: Situation, files: Sequence[File] | None) -> Event:
         "features": assessment.features,
         "meta": {"url": pull.url, "title": pull.title},
     }
-    return _event(now, fields, sha=pull.sha, base=pull.base, since_s=pull.updated_s if retargeted else 0.0)
+    return _placed(now, fields)
 
 
 def _departure(now: Situation) -> Iterator[Event]:
@@ -130,16 +139,20 @@ def _machines(now: Situation, head: Head) -> Iterator[Event]:
             yield from _verdict(now, head, name, "reject", run, **(_measures(result) if is_last else {}))
         if result.state in _VERDICTS:
             yield from _verdict(now, head, name, _VERDICTS[result.state], result.failures + 1, **_measures(result))
-        if head.asked.get(name, 0) > result.failures and not _will_run(now, name, result):
+        if head.asked.get(name, 0) > result.failures and not _will_run(now, head, name, result):
             # The pool need not wait for a run that nobody will start. Should a person start it, it still counts.
             yield from _verdict(now, head, name, "error", result.failures + 1, cost=0)
 
 
-def _will_run(now: Situation, verifier_id: str, result: Result) -> bool:
-    is_live = now.roster.config.mode == "live"
+def _will_run(now: Situation, head: Head, verifier_id: str, result: Result) -> bool:
+    link, is_live = now.links[verifier_id], now.roster.config.mode == "live"
     if result.state == "failed":
-        return is_live and now.links[verifier_id].rerun
-    return result.state != "pending" or is_live or bool(now.roster.verifiers[verifier_id].automatic)
+        return is_live and link.rerun
+    if result.state != "pending":
+        return True
+    if now.roster.verifiers[verifier_id].automatic:
+        return not (link.review and head.since_s)  # a change of base starts no bot
+    return is_live
 
 
 def _measures(result: Result) -> Event:

@@ -102,6 +102,30 @@ async def test_a_retargeted_commit_loses_its_green_and_its_approval(rig):
     assert await rig.shown(pull) == "success"
 
 
+async def test_retargeting_there_and_back_borrows_no_approval(rig):
+    await rig.start(risk="medium")
+    pull = green(rig.repo)
+    await rig.settle()
+    rig.repo.retarget(pull, "scratch")
+    await rig.settle()
+    rig.repo.review(pull, "alice")
+    assert await rig.shown(pull) == "success"
+    rig.world.now_s += 5
+    rig.repo.retarget(pull, "main")
+    assert await rig.shown(pull) == "pending"
+
+
+@pytest.mark.parametrize("objector", ["alice", "judge[bot]"])
+async def test_retargeting_escapes_no_objection(rig, objector):
+    await rig.start(verifiers={"judge": {"review": "judge[bot]"}}, required=["ci", "judge"])
+    pull = green(rig.repo)
+    rig.repo.review(pull, objector, "CHANGES_REQUESTED")
+    assert await rig.shown(pull) == "failure"
+    rig.world.now_s += 5
+    rig.repo.retarget(pull, "other")
+    assert await rig.shown(pull) == "failure"
+
+
 async def test_a_commit_that_two_pull_requests_share_is_green_only_if_both_are(rig):
     await rig.start(paths=[{"match": "db/", "risk": "high"}])
     harmless = green(rig.repo, base="scratch")
