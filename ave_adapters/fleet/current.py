@@ -65,5 +65,5 @@ def _unapplied(settings: "Settings", control: "Found", cursors: Mapping[str, int
                 yield message.value()
             elif error.code() == KafkaError._PARTITION_EOF:
                 unread.discard(message.partition() or 0)
-            else:
+            elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # It joins no group, and so needs none.
                 raise AveError(f"cannot read {topic}: {error.str()}")
