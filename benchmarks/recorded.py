@@ -1,4 +1,4 @@
-"""CPU seconds of `ave gate-audit` and `ave backtest`, start-up included, on generated verdicts.
+"""CPU seconds of `ave triage`, `ave gate-audit` and `ave backtest`, start-up included, on generated tables.
 
 python -m benchmarks.recorded
 """
@@ -12,7 +12,10 @@ from pathlib import Path
 import numpy as np
 
 ONE_RUN = ("--seeds", "1", "--start", "warm")
+TRIAGE = ("triage", "--escape-target", "0.05")
 CASES = (
+    (2_000, 10, TRIAGE),
+    (100_000, 20, TRIAGE),
     (100, 5, ("gate-audit",)),
     (2_000, 10, ("gate-audit",)),
     (2_000, 10, ("gate-audit", "--plot", "audit.png")),
@@ -38,10 +41,23 @@ def write_matrix(folder: Path, items: int, verifiers: int) -> None:
     np.savetxt(folder / "verdicts.csv", rows, fmt="%d", delimiter=",", header=header, comments="")
 
 
+def write_scores(folder: Path, items: int, verifiers: int) -> None:
+    """Judges of unequal skill that share each item's difficulty, and the truth of a fifth of the items."""
+    rng = np.random.default_rng(0)
+    good = rng.random((items, 1)) < 0.7
+    scores = (
+        good * rng.uniform(0.5, 2, verifiers) + rng.normal(0, 0.6, (items, 1)) + rng.normal(size=(items, verifiers))
+    )
+    truth = np.where(rng.random((items, 1)) < 0.2, good, np.nan)
+    header = ",".join(["item", "truth", *(f"v{index}" for index in range(verifiers))])
+    rows = np.column_stack([np.arange(items), truth, scores])
+    np.savetxt(folder / "scores.csv", rows, fmt="%.7g", delimiter=",", header=header, comments="")
+
+
 def main() -> None:
     for items, verifiers, words in CASES:
         with tempfile.TemporaryDirectory() as folder:
-            write_matrix(Path(folder), items, verifiers)
+            (write_scores if words == TRIAGE else write_matrix)(Path(folder), items, verifiers)
             before = os.times()
             subprocess.run([sys.executable, "-m", "ave_cli", *words, "."], cwd=folder, check=True, capture_output=True)
             after = os.times()

@@ -28,10 +28,6 @@ _PROSE = re.compile(r"(^|[\W_])(reason(ing|s)?|notes?|comments?|remarks?|explana
 _MEASUREMENT = re.compile(r"(^|[\W_])(cost|latency|duration|tokens|seconds|ms|time|seed|epoch)($|[\W_])", re.I)
 
 
-def is_remark(heading: str) -> bool:
-    return bool(_PROSE.search(heading))
-
-
 @dataclass
 class Answers:
     """One member's column of each part: `verdict`, `score` and `cost`. NaN is a blank in all three."""
@@ -107,7 +103,8 @@ class Members:
         if self._registry.find(name):
             return True
         kind = kind_of(table.columns[heading], self._words)
-        if is_id(heading) or is_remark(heading) or kind in (Kind.TEXT, Kind.EMPTY):
+        is_remark = _PROSE.search(heading) and not set(table.columns[heading]) <= {"0", "1", ""}
+        if is_id(heading) or is_remark or kind in (Kind.TEXT, Kind.EMPTY):
             return False
         if self._registry.path and kind is Kind.VERDICTS:
             raise AveError(

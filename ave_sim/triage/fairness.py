@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ave_adapters.tables.matrices import Verdicts
-from ave_sim.triage.sample import Flags
+from ave_sim.triage.sample import Flags, Sample
 
 UNLIKELY = 0.001
 """What a random draw does less often than this is taken as not random."""
@@ -52,20 +52,22 @@ def unsampled(matrix: Verdicts) -> tuple[Flags, list[str]]:
     return rows, found
 
 
-def doubts(matrix: Verdicts) -> list[str]:
-    labelled = matrix.labelled[~matrix.probe]
-    labels, rest = int(labelled.sum()), int((~labelled).sum())
-    if not (labels and rest):
+def doubts(sample: Sample, labelled: Flags) -> list[str]:
+    """`labelled` says which rows of the table are the sample's labelled ones."""
+    rest = len(sample.unlabelled)
+    if not (labelled.any() and rest):
         return []
     found = []
-    # The Kolmogorov-Smirnov test, on where in the table the labels are.
-    gap = np.abs(labelled.cumsum() / labels - (~labelled).cumsum() / rest).max()
-    if 2 * math.exp(-2 * gap**2 / (1 / labels + 1 / rest)) < UNLIKELY:
+    # The Kolmogorov-Smirnov test of where in the table the labels are. The weights allow for those that AVE drew.
+    shares = np.full(len(labelled), -1 / rest)
+    shares[labelled] = sample.weights / rest
+    gap = np.abs(shares.cumsum()).max()
+    if 2 * math.exp(-2 * gap**2 / (1 / sample.effective_labels + 1 / rest)) < UNLIKELY:
         found.append(
             "the labels are bunched in one part of the table, as a random draw would not be; "
             "unless its rows are in random order, the targets may not hold"
         )
-    if len(kinds := set(matrix.good[matrix.labelled & ~matrix.probe].tolist())) == 1:
-        kind = "good" if kinds.pop() else "defective"
+    if sample.defective.all() or not sample.defective.any():
+        kind = "defective" if sample.defective.any() else "good"
         found.append(f"every label says {kind}; if you marked only the {kind} rows, this result is wrong")
     return found

@@ -40,8 +40,10 @@ def _among_unlabelled(sample: Sample, confidence: float) -> tuple[float, float]:
     rate = min(max(float(sample.unlabelled.mean() + np.average(errors, weights=weights)), 0.0), 1.0)
     labels = np.bincount(band)[band]
     squares = (errors - np.bincount(band, errors)[band] / labels) ** 2 * labels / np.maximum(labels - 1, 1)
+    # A band that is rich in labels may owe them to an earlier fit's choice, so none is trusted above the usual.
+    doubted = np.maximum(weights, len(sample.unlabelled) / sample.effective_labels)
     # A label adds doubt about its band's rate, and each row that it stands for may differ from that rate.
-    variance = float(((weights**2 + weights) * squares).sum()) / len(sample.unlabelled) ** 2
+    variance = float((weights * (doubted + 1) * squares).sum()) / len(sample.unlabelled) ** 2
     # As in Wilson's interval, a few errors are allowed for that the labels did not happen to show.
     z = NormalDist().inv_cdf((1 + confidence) / 2)
     unseen = z * z / sample.effective_labels * (1 / sample.effective_labels + 1 / len(sample.unlabelled))

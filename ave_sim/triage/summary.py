@@ -72,12 +72,9 @@ def _side(result: Triage, side: Side) -> dict[str, Any]:
 
 
 def summarise(name: str, found: dict[str, Any]) -> str:
-    features = f", {len(found['features'])} features" if found["features"] else ""
+    columns = ", ".join(f"{kind}: {len(found[kind])}" for kind in ("verifiers", "features") if found[kind])
     sections = [
-        [
-            f"{printable(name)}: {found['items']} items, {found['labelled']} of them labelled; "
-            f"{len(found['verifiers'])} verifiers{features}"
-        ],
+        [f"{printable(name)}: {found['labelled']} of {found['items']} items are labelled ({columns})"],
         _decisions(found),
         _pass_rate(found),
         _advice(found),
@@ -105,7 +102,9 @@ def _decisions(found: dict[str, Any]) -> list[str]:
 
 def _pass_rate(found: dict[str, Any]) -> list[str]:
     if not (rate := found["pass_rate"]):
-        return ["No item has a label yet, so none can be decided."]
+        return ["No item has a label yet, so none can be decided. Label rows drawn at random, such as those below."]
+    if found["labelled"] == found["items"]:
+        return [f"Pass rate: {rate['rate']:.1%}."]
     confidence = _percent(found["confidence"])
     return [
         f"Pass rate of all the items: {rate['rate']:.1%} ({rate['low']:.1%} to {rate['high']:.1%}).",
@@ -126,6 +125,6 @@ def _advice(found: dict[str, Any]) -> list[str]:
             lines.append(line)
     if wanted := found["label_next"]:
         shown = ", ".join(printable(item) for item in wanted[:IDS_SHOWN]) + ", ..." * (len(wanted) > IDS_SHOWN)
-        lines.append(f"The {len(wanted)} labels that would help most are numbered in {LABEL_NEXT}: {shown}")
+        lines.append(f"The labels that would help most are numbered in {LABEL_NEXT}: {shown}")
         lines.append(f"Label as many as you can, in that order, in {printable(found['label_in'])}. Then triage again.")
     return lines

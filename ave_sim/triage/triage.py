@@ -95,9 +95,12 @@ def triage(matrix: Verdicts, targets: Targets, advance: Callable[[int], None] = 
     decidable, risk = judged & open_rows, targets.risk_of_each
     accepting = _side(sample(judged), np.where(decidable, p_defect, np.inf), targets.escape, risk)
     rejecting = _side(sample(judged).mirrored(), np.where(decidable, 1 - p_defect, np.inf), targets.false_reject, risk)
-    rate = pass_rate(sample(~matrix.probe), targets.confidence)
+    whole = sample(~matrix.probe)
+    warnings += fairness.doubts(whole, labelled[~matrix.probe])
     advance(1)
-    return Triage(matrix, targets, p_defect, open_rows, accepting, rejecting, rate, warnings + fairness.doubts(matrix))
+    return Triage(
+        matrix, targets, p_defect, open_rows, accepting, rejecting, pass_rate(whole, targets.confidence), warnings
+    )
 
 
 def _judged(matrix: Verdicts, open_rows: Flags) -> tuple[Flags, list[str]]:
