@@ -260,6 +260,15 @@ def test_a_producer_and_a_viewer_have_what_the_docs_give_them(cluster):
     assert "probe" in journals.cli(*explain, viewer.config).out.lower()
 
 
+def test_an_operator_applies_a_fleet_and_cannot_forge_advice_or_credentials(cluster, tmp_path):
+    operator = cluster.user("operator", documented("A viewer") | documented("An operator"))
+    unwritable = {"credentials", *topics.OUTPUTS, *topics.KEPT}
+    assert refused_by_the_broker(operator, unwritable, write) == unwritable
+    (tmp_path / "fleet.yaml").write_text("pool: staging\nworkers:\n  w: {family: f}\n")
+    for expected in ("published 1 event", "nothing changed"):
+        assert expected in journals.cli("apply", tmp_path / "fleet.yaml", "--config", operator.config).err
+
+
 def test_revoking_holds_even_where_the_acls_stay(cluster):
     issuer, member = cluster.user("issuer", documented("Whoever runs `ave token`")), cluster.user("late")
     words = ("--worker", "rival-worker", "--pool", POOL, "--kafka-user", member.login, "--config", issuer.config)
