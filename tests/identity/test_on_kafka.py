@@ -241,6 +241,17 @@ def test_members_carry_a_unit_to_a_persons_decision(cluster, tmp_path):
     assert taken == {member.id for member, _ in steps}
 
 
+@pytest.mark.parametrize("role", ["worker", "verifier"])
+def test_a_members_own_document_is_taken_but_not_as_an_operators(cluster, role):
+    # The space tells it from the same document, which other roles have sent in vain.
+    member, document = cluster.members[role], as_json(samples.mesh(role, "me")) + b" "
+    assert cluster.sent_by(member, [document]) == [(document, None)]
+    with closing(KafkaReader(cluster.root)) as reader:
+        (frame,) = [frame for frame, _ in reader.entries(POOL) if document in frame.texts]
+    stream = frame.streams[frame.stream_indexes[frame.texts.index(document)]]
+    assert stream.channel == {"worker": "candidates", "verifier": "verification-results"}[role]
+
+
 def test_a_producer_and_a_viewer_have_what_the_docs_give_them(cluster):
     producer, viewer = (
         cluster.user("producer", documented("A producer")),
