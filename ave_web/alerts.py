@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from html import escape
+from time import monotonic
 from urllib.parse import urlencode, urlsplit
 
 import aiohttp
@@ -100,14 +100,15 @@ class Alerts:
     async def _look(self, session: aiohttp.ClientSession) -> None:
         await self._tell(session, None, self._desk.own_concerns(self._desk.refusals.all()))
         for report in await self._backend.own_reports(self._threads):
-            await self._tell(session, report["pool"], await self._threads.run(self._concerns, report))
+            found = await self._threads.run(self._concerns, report)
+            await self._tell(session, report["pool"], found + self._desk.github_concerns(report["pool"]))
 
     def _concerns(self, report: Report) -> list[Concern]:
         return [each for each in concerns(*self._desk.completed(report)) if each.kind not in _PASSING]
 
     async def _tell(self, session: aiohttp.ClientSession, pool: str | None, standing: list[Concern]) -> None:
         """A concern is news when it begins or grows, and each kind is sent at most once in the quiet time."""
-        told, now_s = self._told.setdefault(pool, {}), time.monotonic()
+        told, now_s = self._told.setdefault(pool, {}), monotonic()
         for kind in told.keys() - {concern.kind for concern in standing}:
             told[kind].stands = False
 

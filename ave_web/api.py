@@ -47,7 +47,7 @@ class Api:
         self.meter = metrics.Metrics()
         self.github_status: Callable[[], dict[str, Any]] | None = None
         self._refolds = asyncio.Semaphore(_REFOLDS)
-        self.desk = desk = Desk(backend, self.threads, self._refold)
+        self.desk = desk = Desk(backend, self.threads, self._refold, self._github_now)
         self.inbox, self.report, self.series, self.attention = desk.inbox, desk.report, desk.series, desk.attention
         self._latest = lru_cache(_POOLS_KEPT // 4)(self._report_now)
 
@@ -151,8 +151,11 @@ class Api:
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
 
     async def github(self, _: web.Request, caller: Caller, __: queries.Nothing) -> web.Response:
-        status = self.github_status() if self.github_status else None
+        status = self._github_now()
         return json_response(status if status and caller.may_use(status["pool"]) else {"configured": False})
+
+    def _github_now(self) -> dict[str, Any] | None:
+        return self.github_status() if self.github_status else None
 
     async def health(self, *_: Any) -> web.Response:
         healthy = self._backend.status().healthy

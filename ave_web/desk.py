@@ -14,7 +14,7 @@ from ave_web.backend import Backend, Report
 from ave_web.problems import Problem, json_response
 from ave_web.refusals import Refusals
 from ave_web.threads import Threads
-from ave_web.views.concerns import RECENT_S, Concern, concerns
+from ave_web.views.concerns import RECENT_S, Concern, concerns, of_github
 from ave_web.views.running import signs_in
 from ave_web.views.series import Series, Stretch
 from replay import inbox
@@ -34,9 +34,16 @@ Answer = dict[str, Any]
 
 
 class Desk:
-    """`refold` runs work in a thread, and only so much at once."""
+    """`refold` runs work in a thread, and only so much at once. `github` gives that adapter's status, if it runs."""
 
-    def __init__(self, backend: Backend, threads: Threads, refold: Callable[..., Awaitable[Any]]) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        threads: Threads,
+        refold: Callable[..., Awaitable[Any]],
+        github: Callable[[], Answer | None],
+    ) -> None:
+        self._github = github
         self._backend, self._reader, self._threads, self._refold = backend, backend.reader, threads, refold
         self.refusals = Refusals()
         # What is cached by a pool's `end` is of the present. The rest is of the past, which does not change.
@@ -58,7 +65,7 @@ class Desk:
         return read(found) | {"notes": notes}
 
     async def inbox(self, _: web.Request, __: Caller, query: queries.InboxQuery) -> web.Response:
-        return json_response(await self._refold(self._inbox, query.pool, query.limit))
+        return json_response(await self._threads.run(self._inbox, query.pool, query.limit))
 
     def _inbox(self, pool: str, limit: int | None) -> Answer:
         owed = self._look(pool, _inbox_reader(limit))
@@ -96,10 +103,10 @@ class Desk:
         return Stretch(period.from_s, period.to_s, query.span_s, opening and signs_in(opening), last)
 
     async def attention(self, _: web.Request, caller: Caller, query: queries.OfPool) -> web.Response:
-        answer = await self._refold(self._attention, query.pool)
+        answer = await self._threads.run(self._attention, query.pool)
         pools = await self._threads.run(self._reader.pools)
-        refused = self.refusals.of(query.pool, lambda other: other in pools or not caller.may_use(other))
-        found = [*self.own_concerns(refused), *answer["concerns"]]
+        refused = self.refusals.of(query.pool, caller, pools)
+        found = [*self.own_concerns(refused), *self.github_concerns(query.pool), *answer["concerns"]]
         listed = {"refusals": {"total": len(refused), "entries": refused}}
         return json_response(answer | listed | {"concerns": [each._asdict() for each in found]})
 
@@ -131,6 +138,10 @@ class Desk:
         oldest_s = whole["audits"][0]["since_s"] if whole["audits"] else None
         audits = owed["audits"] | {"count": whole["totals"]["audits"], "oldest_s": oldest_s}
         return report | {"owed": owed | {"audits": audits}}, now_s
+
+    def github_concerns(self, pool: str) -> list[Concern]:
+        status = self._github()
+        return list(of_github(status)) if status and status["pool"] == pool else []
 
     def own_concerns(self, refused: list[Answer]) -> list[Concern]:
         """Those about this server, and not about a pool. `refused` is the newest first."""

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Collection
 from typing import Any
 
 from ave_web.problems import Problem
@@ -16,28 +16,27 @@ _REASON_CHARS = 500
 
 
 class Refusals:
-    """The latest, in memory. One whose pool is unknown, or does not exist, is shown in every pool."""
+    """The latest, in memory."""
 
     def __init__(self) -> None:
         self._latest: deque[dict[str, Any]] = deque(maxlen=KEPT)
 
     def note(self, problem: Problem, caller: Caller, address: str | None) -> None:
         who = caller.label if caller.name is None else f"{caller.name} ({caller.label})"
-        sender = f"{who} at {address}"
-        faults = problem.details.get("refused") or [{"reason": str(problem)}]
-        for fault in faults:
-            about = {
-                "pool": fault.get("pool"),
-                "subject": fault.get("subject"),
-                "reason": fault["reason"][:_REASON_CHARS],
-            }
-            self._latest.append(about | {"received_s": time.time(), "sender": sender, "status": problem.status})
-        log.info("refused a post from %r: %r", sender, str(problem)[:_REASON_CHARS])
+        about = {"received_s": time.time(), "sender": f"{who} at {address}", "status": problem.status}
+        for fault in problem.details.get("refused") or [{"reason": str(problem)}]:
+            pool = fault.get("pool")
+            if caller.pools is not None and pool not in caller.pools:
+                pool = min(caller.pools, default=None)
+            reason = fault["reason"][:_REASON_CHARS]
+            self._latest.append(about | {"pool": pool, "subject": fault.get("subject"), "reason": reason})
+        log.info("refused a post from %r: %r", about["sender"], str(problem)[:_REASON_CHARS])
 
     def all(self) -> list[dict[str, Any]]:
         """The newest first."""
         return list(reversed(self._latest))
 
-    def of(self, pool: str, hidden: Callable[[str], bool]) -> list[dict[str, Any]]:
-        """`hidden` says whether another pool's belong on that pool's page alone."""
-        return [each for each in self.all() if each["pool"] in (None, pool) or not hidden(each["pool"])]
+    def of(self, pool: str, reader: Caller, existing: Collection[str]) -> list[dict[str, Any]]:
+        """Those that name no `existing` pool are shown in every pool, to a reader who may see them all."""
+        strays = reader.pools is None
+        return [each for each in self.all() if each["pool"] == pool or (strays and each["pool"] not in existing)]

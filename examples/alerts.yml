@@ -29,7 +29,7 @@ groups:
           summary: "The oldest of the {{ $labels.kind }} in {{ $labels.pool }} has waited {{ $value | humanizeDuration }}"
 
       - alert: AveAuditsUnanswered
-        expr: ave_concern{kind="stale"} > 0
+        expr: ave_concern{kind=~"stale|target_unaudited"} > 0
         labels: { severity: critical }
         annotations:
           summary: "Audits in {{ $labels.pool }} are going unanswered, so AVE cannot measure its escape rate"
@@ -38,7 +38,7 @@ groups:
         expr: ave_concern{kind="over_target"} > 0
         labels: { severity: critical }
         annotations:
-          summary: "The escape rate in {{ $labels.pool }} is over its target"
+          summary: "{{ $labels.pool }} has exceeded its escape or false-reject target"
 
       - alert: AveDefectEscaped
         expr: delta(ave_escaped_defects[1h]) > 0
@@ -60,7 +60,7 @@ groups:
           summary: "Work in {{ $labels.pool }} is {{ $labels.kind }}"
 
       - alert: AveVerifierTrouble
-        expr: ave_concern{kind=~"quarantine|lenient|changed"} > 0
+        expr: ave_concern{kind=~"quarantine|lenient|changed|shift"} > 0
         labels: { severity: warning }
         annotations:
           summary: "A verifier in {{ $labels.pool }} needs a look ({{ $labels.kind }})"

@@ -118,6 +118,7 @@ def unit_lost(state: PoolState, cause: str) -> None:
 
 def escalated(state: PoolState, case: Case) -> None:
     state.books.totals.decisions.asked += 1
+    state.books.totals.decisions.asked_size += case.review_cost
     case.booking = replace(case.booking or _FROM_BEFORE_THE_BOOKS, escalated=True)
 
 
@@ -179,6 +180,7 @@ def _post(state: PoolState, case: Case, booking: Booking, sign: int) -> None:
         totals.decisions.answered_size += sign * booking.rulings * case.review_cost
     if booking.propensity is not None:
         totals.audits.asked += sign
+        totals.audits.asked_size += sign * case.review_cost
         if booking.audit_good is not None:
             totals.audits.answered += sign
             totals.audits.answered_size += sign * case.review_cost

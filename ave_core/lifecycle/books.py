@@ -43,6 +43,7 @@ class Task(Struct, gc=False):
     """One kind of question put to people."""
 
     asked: int = 0
+    asked_size: float = 0.0
     answered: int = 0
     answered_size: float = 0.0
 

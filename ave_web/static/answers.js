@@ -4,8 +4,8 @@ import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { redraw, refreshNow, session } from "./session.js";
 
-const FOLLOW_ROUNDS = 3;
-const FOLLOW_S = 10;
+const FOLLOW_MS = 6000;
+const UNCONFIRMED = "Sent, but not applied yet. If it was refused, an operator's Refused view says why.";
 
 /** By the key of what was answered: `{busy, text}`, while it is on its way or after it was refused. */
 export const sent = new Map();
@@ -13,12 +13,23 @@ export const sent = new Map();
 /** A personal token says who answers. With a shared one, the page asks. */
 export function nameField() {
   if (session.server.name) return h("span.note", "Answering as ", h("bdi", session.server.name));
-  const field = { name: "by", maxlength: 512, placeholder: session.server.role, value: localStorage.getItem("ave-name") };
+  const field = {
+    name: "by",
+    maxlength: 512,
+    placeholder: session.server.role,
+    value: localStorage.getItem("ave-name"),
+  };
   return h("label.who", "Your name ", h("input", { ...field, autocomplete: "name" }));
 }
 
 export const reasonField = () =>
-  h("input", { name: "reason", maxlength: 2000, placeholder: "Why (optional)", "aria-label": "Why", autocomplete: "off" });
+  h("input", {
+    name: "reason",
+    maxlength: 2000,
+    placeholder: "Why (optional)",
+    "aria-label": "Why",
+    autocomplete: "off",
+  });
 
 export function progress(key) {
   const { busy, text } = sent.get(key) ?? {};
@@ -32,15 +43,24 @@ function signed(event, reason) {
   return { ...event, pool: session.pool, ...(event.type === "VerificationResult" ? { meta: who } : who) };
 }
 
-/** Kafka takes an event before the pool decides on it, so a refusal comes later, among the outputs. */
-async function lateRefusal({ pool, candidate_id: id }, start) {
-  const about = (output) => [output.candidate_id, output.subject].includes(id);
-  for (let [round, from] = [0, start]; round < FOLLOW_ROUNDS; round++) {
-    const page = await get("outputs", { pool, from, wait_s: FOLLOW_S }).catch(() => ({ outputs: [], next: from }));
-    const letter = page.outputs.find((output) => output.type === "DeadLetter" && output.reason.includes(id));
-    if (letter || page.outputs.some(about)) return letter?.reason;
+/**
+ * Kafka takes an event before the pool decides on it, so the result comes later, among the outputs. This gives what
+ * went wrong, if anything. A person's token reads no dead letters, and to it a refusal is silence.
+ */
+async function lateTrouble({ pool, candidate_id: id }, from) {
+  const isAbout = (output) => [output.candidate_id, output.subject].includes(id);
+  // The text of a refused decision is withheld, and its reason need not name the candidate.
+  const refuses = ({ type, raw, raw_encoding: encoding }) =>
+    type === "DeadLetter" && (encoding === "withheld" || raw.includes(JSON.stringify(id)));
+  for (const deadline = performance.now() + FOLLOW_MS; performance.now() < deadline;) {
+    const page = await get("outputs", { pool, from, wait_s: 2 }).catch(() => null);
+    if (!page) break;
+    if (page.outputs.some(isAbout)) return null;
+    const letter = page.outputs.findLast(refuses);
+    if (letter) return `Not taken: ${letter.reason}`;
     from = page.next;
   }
+  return UNCONFIRMED;
 }
 
 /** `offset` is the pool's when the page showed what is being answered. Says whether the answer was taken. */
@@ -53,17 +73,13 @@ export async function answer(key, event, reason, offset) {
   };
   tell({ busy: true, text: "Sending…" });
   const full = signed(event, reason);
-  try {
-    const receipt = await post(full);
-    const refusal = receipt.offsets ? null : await lateRefusal(full, offset);
-    if (refusal) throw new Error(refusal);
-  } catch (error) {
-    tell({ text: `Not taken: ${error.message}` });
-    return false;
-  }
-  sent.delete(key);
+  const trouble = await post(full).then(
+    (receipt) => (receipt.offsets ? null : lateTrouble(full, offset)),
+    (error) => `Not taken: ${error.message}`,
+  );
+  tell(trouble && { text: trouble });
   refreshNow();
-  return true;
+  return !trouble;
 }
 
 document.addEventListener("input", ({ target }) => {

@@ -4,7 +4,7 @@ import { address, go, linkTo, onMove, pin } from "./address.js";
 import { get, hasToken, setToken, takeToken } from "./api.js";
 import { draw } from "./chart.js";
 import { byId, h, on, patch } from "./dom.js";
-import { followExplanation } from "./explanation.js";
+import { followExplanation, hideExplanation } from "./explanation.js";
 import { whole } from "./format.js";
 import { expanded } from "./parts.js";
 import { period, showPeriod } from "./period.js";
@@ -65,7 +65,7 @@ async function refresh(signal) {
   Object.assign(session, { server, pool });
   if (!pools.includes(pool)) {
     session.data = null;
-    byId("story").close();
+    hideExplanation();
     patch(byId("welcome"), welcome(pool, pools.length > 0));
     return show("welcome");
   }
@@ -94,7 +94,7 @@ function listPools(pools, pool) {
 function failed(error) {
   if (error.status === undefined) console.error(error);
   if (error.status === 401 || (error.status === 403 && hasToken())) {
-    byId("story").close();
+    hideExplanation();
     show("sign-in");
     byId("refusal").textContent = hasToken() ? error.message : "";
     return connection("Locked", "plain");
@@ -134,9 +134,9 @@ function moved() {
   if (wanted() !== shownFor) {
     [session.data, session.pool, shownFor] = [null, address("pool") ?? session.pool, null];
     connection("Loading", "plain");
-    render();
     poll();
   }
+  render(); // Every link holds the rest of the address.
   followSearch(failed);
   followExplanation();
 }

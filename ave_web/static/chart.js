@@ -132,7 +132,13 @@ function mark(element) {
   const value = (key) => spec.columns[key]?.[index];
   const time = value("time_s");
   const shown = (key) => value(key) ?? (cursorTime == null ? spec.columns[key].findLast((each) => each != null) : null);
-  const bounds = spec.band && value(spec.band[0]) != null && ` (${spec.band.map(value).map((v) => format(v)).join(" to ")})`;
+  const bounds =
+    spec.band &&
+    value(spec.band[0]) != null &&
+    ` (${spec.band
+      .map(value)
+      .map((v) => format(v))
+      .join(" to ")})`;
   const key = (line) => h(`i.${line.tone}${line.dashed ? ".dashed" : ""}`);
   patch(
     element.querySelector(".legend"),

@@ -27,16 +27,18 @@ let told = null;
 
 const keyOf = (id) => JSON.stringify([session.pool, "story", id]);
 
+export function hideExplanation() {
+  told = null;
+  byId("story").close();
+}
+
 export async function followExplanation() {
   const [id, { pool }] = [address("explain"), session];
-  if (!id || !pool || !session.server.sees_evidence) {
-    told = null;
-    return byId("story").close();
-  }
+  if (!id || !pool || !session.server.sees_evidence || byId("board").hidden) return hideExplanation();
   if (told?.id !== id || told.pool !== pool) {
     told = { id, pool, restUntil: 0 };
     byId("story-body").replaceChildren();
-    present();
+    present(true);
   }
   const [mine, attention, began] = [told, session.data?.attention, performance.now()];
   const version = JSON.stringify([attention?.journal, attention?.offset]);
@@ -51,14 +53,14 @@ export async function followExplanation() {
   present();
 }
 
-function present() {
+function present(opening = false) {
   if (!told) return;
   const { id, data, error } = told;
   const kind = !data ? "Explanation" : data.kind === "candidate" ? "Candidate" : "Work unit";
   patch(byId("story-title"), h("small", kind), name(id));
   const body = data ? story(data, actions) : !error && empty("Replaying the journal…");
   patch(byId("story-body"), h("div", error && h("p.caution", error)), body);
-  if (!byId("story").open) byId("story").showModal();
+  if (opening && !byId("story").open) byId("story").showModal();
 }
 
 function actions(standing) {
@@ -70,7 +72,10 @@ function actions(standing) {
     return h(`button.${tone}`, { type: "button", "data-action": action }, text);
   };
   const controls = [nameField(), reasonField(), standing.actions.map(button)];
-  return [h("div.answer", { "data-candidate": standing.candidate_id }, controls), progress(keyOf(standing.candidate_id))];
+  return [
+    h("div.answer", { "data-candidate": standing.candidate_id }, controls),
+    progress(keyOf(standing.candidate_id)),
+  ];
 }
 
 async function act(button) {
@@ -90,8 +95,6 @@ on("story", "click", ({ target, detail }) => {
   if (target === byId("story") || target === byId("close")) leave();
   else if (target.dataset.action && detail < 2) act(target);
 });
-on("story", "cancel", (event) => {
-  event.preventDefault();
-  leave();
-});
+// Escape closes the dialog by itself.
+on("story", "close", () => told && !byId("story").open && leave());
 onRedraw(present);

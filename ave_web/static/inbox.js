@@ -45,7 +45,8 @@ export function inbox(data) {
   const list = ([kind, { title, about }]) => {
     const [entries, total] = [data[kind], data.totals[kind]];
     const rows = steady(kind, entries).map((entry) => row(kind, entry));
-    const rest = total > entries.length && note(`The ${entries.length} most urgent are shown. More follow as you answer.`);
+    const rest =
+      total > entries.length && note(`The ${entries.length} most urgent are shown. More follow as you answer.`);
     const body = total ? [h("ol.owed", { id: kind }, rows), rest] : empty("None.");
     return card(total ? `${title}: ${whole(total)}` : title, about, body, "full");
   };
@@ -76,10 +77,15 @@ function row(kind, entry) {
     { "data-key": key, tabindex: 0 },
     h(
       "div",
-      h("p", explains ? explained(entry.candidate_id) : name(entry.candidate_id), entry.title && [" ", h("bdi", entry.title)]),
+      h(
+        "p",
+        explains ? explained(entry.candidate_id) : name(entry.candidate_id),
+        entry.title && [" ", h("bdi", entry.title)],
+      ),
       note(entry.task_class && [name(entry.task_class), " · "], facts.filter(Boolean).join(" · ")),
       kind !== "audits" && h("p", h("bdi", entry.reason)),
-      entry.unmet_validators?.length > 0 && note("It cannot be accepted until these pass: ", names(entry.unmet_validators)),
+      entry.unmet_validators?.length > 0 &&
+        note("It cannot be accepted until these pass: ", names(entry.unmet_validators)),
       entry.link && h("p", outside(entry.link)),
       progress(key),
     ),

@@ -33,7 +33,12 @@ export function deferred(attention) {
 }
 
 export function refusals(attention) {
-  const cells = (row) => [brief(row.received_s), name(row.sender), row.subject ? name(row.subject) : "–", prose(row.reason)];
+  const cells = (row) => [
+    brief(row.received_s),
+    name(row.sender),
+    row.subject ? name(row.subject) : "–",
+    prose(row.reason),
+  ];
   const about = "This server turned these away, so they are not in the journal. It remembers them until it stops.";
   const heads = ["When", "Sender", "About", "~Why"];
   return listing("refusals", "Refused posts", about, attention.refusals, heads, cells, "None.");
@@ -42,5 +47,13 @@ export function refusals(attention) {
 export function held(attention) {
   const cells = (row) => [row.type, prose(row.waits_for), name(row.source ?? "–"), duration(row.left_s)];
   const about = "Each names something that has not arrived. It is applied when that comes, or becomes a dead letter.";
-  return listing("held", "Held events", about, attention.held, ["Event", "~Waits for", "Sender", ">Time left"], cells, "None.");
+  return listing(
+    "held",
+    "Held events",
+    about,
+    attention.held,
+    ["Event", "~Waits for", "Sender", ">Time left"],
+    cells,
+    "None.",
+  );
 }

@@ -21,6 +21,11 @@ export function overview({ state, report, attention, series }) {
       { "aria-label": "Needs attention" },
       concerns.length ? concerns : h("li.good", h("span", "Nothing needs attention.")),
     ),
+    state.gate.summary.length > 0 &&
+      h(
+        "div.card.targets",
+        state.gate.summary.map((text) => h("p", text)),
+      ),
     [...report.notes, ...state.notes].map((text) => h("p.caution", text)),
     h(
       "dl.flow.card",
@@ -36,7 +41,7 @@ export function aloneTile({ decisions }) {
 
 export function escapeTile({ escapes }) {
   const { rate, interval, audits, target, standing } = escapes;
-  const bounds = interval ? `${interval.map(percent).join(" to ")}, from ${count(audits, "audit")}` : "too few labels";
+  const bounds = interval ? `${interval.map(percent).join(" to ")}, from ${count(audits, "audit")}` : escapes.withheld;
   const aim = target == null ? "no target" : `target ${percent(target)}`;
   const verdict = { over: "Over the target: ", under: "Within the target: " }[standing];
   return tile("Escape rate", percent(rate), aim, [verdict, bounds], null, ESCAPE_TONES[standing]);

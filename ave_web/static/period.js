@@ -11,7 +11,8 @@ const STEPS_S = { 3600: 60, 21600: 300, 86400: 900, 604800: 3600, 2592000: 3600 
 
 const bound = (end) => (address(end) && Number.isFinite(Number(address(end))) ? Number(address(end)) : null);
 const isChosen = () => bound("from") !== null || bound("to") !== null;
-const span = () => (address("span") === "all" || Object.hasOwn(STEPS_S, address("span")) ? address("span") : USUAL_SPAN);
+const span = () =>
+  address("span") === "all" || Object.hasOwn(STEPS_S, address("span")) ? address("span") : USUAL_SPAN;
 
 const stamp = (seconds) => (seconds == null ? null : new Date(seconds * 1000).toJSON());
 

@@ -75,7 +75,11 @@ async function fill(which, advance) {
 export function deadLetters({ counts }) {
   const total = counts.dead_letters ?? 0;
   const body = !total ? empty("None.") : feeds.letters ? letters(feeds.letters) : empty("Searching…");
-  const about = ["Each took a place in the journal and changed nothing. The search box narrows them", address("q") && [", now to “", h("bdi", address("q")), "”"], "."];
+  const about = [
+    "Each took a place in the journal and changed nothing. The search box narrows them",
+    address("q") && [", now to “", h("bdi", address("q")), "”"],
+    ".",
+  ];
   return card(count(total, "dead letter"), about, body, "full");
 }
 

@@ -18,7 +18,11 @@ export function story(data, actions) {
   };
   const parent = data.kind === "candidate" && data.work_unit_ids[0];
   return [
-    h("div", {}, data.notes.map((text) => h("p.caution", text))),
+    h(
+      "div",
+      {},
+      data.notes.map((text) => h("p.caution", text)),
+    ),
     h(
       "div",
       candidates.map((each) => row(each.candidate_id, each, actions(each))),

@@ -77,7 +77,7 @@ export function correlation(state) {
   const cell = (i, j, above) => {
     if (i === j) return h("td.self");
     const value = (above ? misses : alarms)[i][j];
-    const labels = Math.round((above ? defects : good)?.[i][j] ?? 0);
+    const labels = Math.round((above ? defects : good)[i][j]);
     const heat = labels ? `heat${Math.min(Math.max(Math.round(value * 6), 0), 5)}.${above ? "two" : "one"}` : "assumed";
     const basis = labels ? `from ${count(labels, "label")}` : "assumed";
     const title = `${ids[i]} and ${ids[j]}: ${above ? "misses" : "false alarms"} ${fixed(value)}, ${basis}`;

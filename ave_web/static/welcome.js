@@ -21,8 +21,18 @@ export function welcome(pool, othersExist) {
     h("h2", pool && (othersExist || pool !== "default") ? ["No events in ", name(pool), " yet"] : "No events yet"),
     h("p", "Put an operator's token in the environment. Where ", h("code", "ave serve"), " made its own:"),
     h("pre", "export AVE_TOKEN=$(ave token show --data-dir DIR)"),
-    h("p", "This adds a worker and a verifier, and sends a first unit of work. AVE answers with who should attempt it."),
+    h(
+      "p",
+      "This adds a worker and a verifier, and sends a first unit of work. AVE answers with who should attempt it.",
+    ),
     h("pre", { id: "first-command" }, command.join("\n")),
-    h("p", "Add each of your own workers and verifiers in the same way, or from a fleet file with ", h("code", "ave apply"), ". ", h("a", { href: "openapi.json" }, "The API"), " lists every event."),
+    h(
+      "p",
+      "Add each of your own workers and verifiers in the same way, or from a fleet file with ",
+      h("code", "ave apply"),
+      ". ",
+      h("a", { href: "openapi.json" }, "The API"),
+      " lists every event.",
+    ),
   ];
 }

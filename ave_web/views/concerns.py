@@ -1,20 +1,27 @@
 """What needs a person, worked out once from a pool's report for the page, the webhook and the metrics."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ave_web.backend import Report
-from replay.report.figures import duration, plural
+from replay.report.figures import duration, percent, plural
 from replay.report.lenience import lenient_spell
 
 RECENT_S = 24 * 3600.0
 """For how long something that happened stays a concern."""
-LONG_WAIT_S = 3600.0
+
+Severity = Literal["bad", "warn"]
+_TARGET_TROUBLES: dict[str, tuple[str, Severity, str]] = {
+    "over_target": ("over", "bad", "has been exceeded"),
+    "target_unaudited": ("unanswered", "bad", "cannot be held while its audits go unanswered"),
+    "target_out_of_reach": ("out_of_reach", "warn", "is out of these verifiers' reach, so people decide"),
+}
+"""By the kind of concern: the target's status, and what to say of it."""
 
 
 class Concern(NamedTuple):
     kind: str
-    severity: Literal["bad", "warn"]
+    severity: Severity
     text: str
     view: str | None
     """The page's view that has the details."""
@@ -38,13 +45,25 @@ def _owed(report: Report, now_s: float) -> Iterator[Concern]:
             oldest = "" if owed["oldest_s"] is None else f", the oldest for {duration(now_s - owed['oldest_s'])}"
             yield Concern(kind, "warn", f"{plural(owed['count'], kind[:-1])} {verb}{oldest}", "inbox", owed["asked"])
     if report["calibration"] == "stale":
-        yield Concern("stale", "bad", "Audits are going unanswered, so AVE has stopped trusting its own", "inbox")
+        yield Concern("stale", "bad", "Audits are going unanswered, so AVE cannot measure its escape rate", "inbox")
 
 
 def _quality(report: Report, now_s: float) -> Iterator[Concern]:
-    owed = report["owed"]
+    owed, gate = report["owed"], report["gate"]
+    for kind, (status, severity, verb) in _TARGET_TROUBLES.items():
+        if rows := [row for row in gate["targets"] if row["status"] == status]:
+            yield Concern(kind, severity, f"{_some(list(map(_target, rows))).capitalize()} {verb}", None, len(rows))
+    if gate["people_behind"]:
+        yield Concern("people_behind", "bad", "New work is deferred until people catch up", "inbox")
+    if changes := [each for each in gate["changes"] if _is_recent(each["noticed_s"], now_s)]:
+        yield Concern("shift", "warn", changes[-1]["text"], "verifiers", int(changes[-1]["noticed_s"] or 0))
     if owed["escaped"] and _is_recent(owed["last_escape_s"], now_s):
         yield Concern("escapes", "bad", f"{plural(owed['escaped'], 'defect')} escaped so far", None, owed["escaped"])
+
+
+def _target(row: dict[str, Any]) -> str:
+    scope = "" if row["scope"] == "pool" else f" for {row['scope']} risk"
+    return f"the {'escape' if row['side'] == 'accept' else 'false-reject'} target of {percent(row['target'])}{scope}"
 
 
 def _flow(report: Report, now_s: float) -> Iterator[Concern]:
@@ -84,6 +103,15 @@ def _verifiers(report: Report, now_s: float) -> Iterator[Concern]:
     if uncovered := len({gap["worker_id"] for gap in report["independence_gaps"]}):
         text = f"Too few independent verifiers for {plural(uncovered, 'worker')}"
         yield Concern("independence", "warn", text, "verifiers", uncovered)
+
+
+def of_github(status: dict[str, Any]) -> Iterator[Concern]:
+    if problems := status["problems"]:
+        yield Concern("github", "bad", f"GitHub: {_some(problems)}", None, len(problems))
+    if names := [f"{each['kind']} {each['name']}" for each in status["unmapped"]]:
+        yield Concern(
+            "unmapped", "warn", f"Seen on GitHub, and not in the fleet file: {_some(names)}", None, len(names)
+        )
 
 
 def _some(names: list[str]) -> str:

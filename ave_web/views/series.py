@@ -70,9 +70,7 @@ class Series:
         until_s = math.inf if stretch.until_s is None else stretch.until_s
         rows = rows[(rows[:, _TIME] >= since_s) & (rows[:, _TIME] < until_s)]
         windows = int(rows[:, _WINDOWS].sum())
-        rows = _merged(rows, points - bool(stretch.closing))
-        if stretch.closing:
-            rows = np.concatenate([rows, [_row(stretch.closing)]])
+        rows = _with_ends(rows, stretch, points)
         sums = rows[:, _SUMS] - np.nan_to_num(opening)
         columns = _named(TOTALS, rows) | _named(LEVELS, rows[:, _MEANS]) | running_columns(sums)
         peaks = _named(LEVELS, rows[:, _PEAKS])
@@ -120,6 +118,16 @@ class Series:
             recent = MOST_ROWS // 2
             rows = np.concatenate([_merged(rows[:-recent], MOST_ROWS // 4), rows[-recent:]])
         self._rows = rows
+
+
+def _with_ends(rows: Rows, stretch: Stretch, points: int) -> Rows:
+    """With a last point comes a first, if the pool is older than the stretch, so that the chart spans all of it."""
+    if stretch.closing is None:
+        return _merged(rows, points)
+    first = (
+        [_row(stretch.opening | {"time_s": stretch.since_s})] if stretch.opening and stretch.opening["offset"] else []
+    )
+    return np.array([*first, *_merged(rows, max(points - 2, 2)), _row(stretch.closing)])
 
 
 def _rows_of(delta: dict[str, Any]) -> list[list[float]]:

@@ -6,8 +6,9 @@ from statistics import median
 from typing import Any
 
 from ave_core.errors import AveError
+from ave_core.model.gate.escape_rate import LEAST_ANSWERED
 from replay.rendering import moment
-from replay.report.figures import amount, difference, rate_of
+from replay.report.figures import amount, difference, plural, rate_of
 from replay.report.periods import first_offset_at, parse_time, present
 from replay.report.verifiers import verifier_rows
 from replay.state import only_pool, pool_at
@@ -77,6 +78,7 @@ def bill(period: Period, opening: Statement | None, closing: Statement, person_c
     }
     every = sum(row["every_check"] for row in machines)
     saved = every - spend["verifiers"]
+    unanswered = totals["audits"]["answered"] < LEAST_ANSWERED * totals["audits"]["asked"]
     return {
         "pool": period.pool,
         "period": {
@@ -89,9 +91,9 @@ def bill(period: Period, opening: Statement | None, closing: Statement, person_c
         "spend": spend | {"total": sum(spend.values())},
         "every_check": {"cost": every, "saved": saved, "share": saved / every if every > 0 else None},
         "decisions": _decisions(totals, workers),
-        "escapes": _against_target(totals["escapes"], closing["policy"].get("escape_target"))
+        "escapes": _against_target(totals["escapes"], closing["policy"]["escape_target"], unanswered)
         | {"known": sum(row["escapes"] for row in workers)},
-        "false_rejects": _against_target(totals["false_rejects"], closing["policy"].get("false_reject_target")),
+        "false_rejects": _against_target(totals["false_rejects"], closing["policy"]["false_reject_target"], unanswered),
         "workers": workers,
         "verifiers": verifiers,
         "people": people,
@@ -118,14 +120,19 @@ def _decisions(totals: Row, workers: list[Row]) -> Row:
     }
 
 
-def _against_target(sample: Row, target: float | None) -> Row:
-    """`standing` is `over` or `under` only where the whole interval is."""
+def _against_target(sample: Row, target: float | None, unanswered: bool) -> Row:
+    """`standing` is `over` or `under` only where the whole interval is. `withheld` says why there is no interval."""
     rate, interval, audits = rate_of(sample)
-    standing = None
+    withheld = standing = None
+    if interval is None:
+        withheld = f"too few labels ({audits})"
+    elif unanswered:  # those that were answered may have been picked
+        interval, withheld = None, f"from {plural(audits, 'audit')}, with most left unanswered"
     if target is not None:
         low, high = interval or (0.0, 1.0)
         standing = "over" if low > target else "under" if high <= target else "unproven"
-    return {"rate": rate, "interval": interval, "audits": audits, "target": target, "standing": standing}
+    figures = {"rate": rate, "interval": interval, "withheld": withheld, "audits": audits}
+    return figures | {"target": target, "standing": standing}
 
 
 def _worker_rows(workers: dict[str, dict[str, Row]]) -> list[Row]:
@@ -150,8 +157,9 @@ def _people(totals: Row, verifiers: dict[str, Row], price: float | None) -> Row:
         price, source = median(stated), "the human verifiers' cost"
 
     def row(task: str, tally: Row) -> Row:
-        spent = None if price is None else price * tally["answered_size"]
-        return {"task": task, "asked": tally["asked"], "answered": tally["answered"], "spent": spent}
+        counts = {"task": task, "asked": tally["asked"], "answered": tally["answered"]}
+        sizes = {"spent": tally["answered_size"], "asked_cost": tally["asked_size"]}
+        return counts | {key: None if price is None else price * size for key, size in sizes.items()}
 
     reviews = [totals["verifiers"][name] for name in reviewers]
     sums = {key: sum(each[field] for each in reviews) for key, field in _REVIEW_FIELDS.items()}

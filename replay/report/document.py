@@ -72,7 +72,7 @@ def _headlines(report: Row) -> list[Headline]:
 def _rate(label: str, row: Row) -> Headline:
     if row["interval"] is None:
         aim = "" if row["target"] is None else f"; the target is {percent(row['target'])}"
-        return Headline(label, percent(row["rate"]), f"too few labels ({row['audits']}){aim}")
+        return Headline(label, percent(row["rate"]), row["withheld"] + aim)
     aim = "no target is set" if row["target"] is None else f"{_STANDINGS[row['standing']]} {percent(row['target'])}"
     low, high = map(percent, row["interval"])
     return Headline(label, percent(row["rate"]), f"{low} to {high}, from {plural(row['audits'], 'audit')}; {aim}")

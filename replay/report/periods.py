@@ -46,7 +46,7 @@ def first_offset_at(reader: JournalReader, pool: str, time_s: float, dated: bool
 
     In a pool that is not `dated`, an input's time is when it was received.
     """
-    start = next((each.offset for each in reversed(reader.manifests(pool)) if each.time_s < time_s), 0)
+    start = next((each.offset for each in reader.manifests_back(pool) if each.time_s < time_s), 0)
     for frame, record in reader.entries(pool, start):
         for offset, input_s in zip(range(record.offset, record.end), _times(frame, record, dated), strict=False):
             if input_s is not None and input_s >= time_s:

@@ -52,7 +52,8 @@ def test_the_totals_are_the_simulators_own(tmp_path, world):
     decisions, audits, reviews = found["people"]["rows"]
     assert found["spend"]["workers"] == pytest.approx(seen.spent["compute"])
     assert found["spend"]["verifiers"] == pytest.approx(seen.spent["review"])
-    assert decisions["spent"] + reviews["spent"] == pytest.approx(seen.spent["human"])
+    # The simulator pays for an escalation when it is raised, though a returning verifier may then resolve it.
+    assert decisions["asked_cost"] + reviews["spent"] == pytest.approx(seen.spent["human"])
     assert sum(each["attempts"] for each in found["workers"]) == len(seen.attempts)
     assert sum(each["checks"] for each in found["verifiers"]) == len(seen.checks)
     assert (decisions["asked"], audits["asked"]) == (seen.counts["escalations"], seen.counts["audits"])
@@ -87,8 +88,19 @@ def test_a_recent_period_has_its_own_escape_rate(tmp_path):
     ]
     assert billed(tmp_path, *stories)["escapes"]["rate"] == pytest.approx(14 / 114, abs=0.01)
     assert billed(tmp_path, since="1h")["escapes"] | {"interval": None} == pytest.approx(
-        {"rate": 1, "audits": 14, "known": 14, "target": None, "standing": None, "interval": None}
+        {"rate": 1, "audits": 14, "known": 14, "target": None, "standing": None, "interval": None, "withheld": None}
     )
+
+
+@pytest.mark.parametrize(
+    ("answered", "bad", "standing"), [(60, 0, "under"), (60, 30, "over"), (40, 6, "unproven"), (10, 0, "unproven")]
+)
+def test_the_target_is_called_held_or_missed_only_on_the_whole_interval(tmp_path, answered, bad, standing):
+    names = [f"c{n}" for n in range(60)]
+    answers = [audit(name, n >= bad) for n, name in enumerate(names[:answered])]
+    target = [{"type": "PolicyUpdate", "escape_target": 0.15}]
+    found = billed(tmp_path, opening(audit_rate=1), *map(decided, names), answers, target)["escapes"]
+    assert (found["standing"], found["interval"] is None) == (standing, answered == 10)
 
 
 def test_audits_weigh_by_their_chance_of_being_drawn():

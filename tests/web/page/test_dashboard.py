@@ -81,9 +81,12 @@ def test_the_keyboard_alone_searches_explains_and_reads_a_chart(page, busy):
     page.reload()
     expect(page.get_by_role("dialog")).to_contain_text("Work unit u123 arrived")
     page.keyboard.press("Escape")
+    expect(page).not_to_have_url(re.compile("explain"))
 
     page.locator("#views").get_by_text("Load").press("Enter")
     chart = card(page, "Work in hand")
+    expect(chart).to_be_visible()
+    expect(page.get_by_text("reading older history")).to_be_hidden()
     chart.locator("svg").focus()
     page.keyboard.press("Home")
     running = busy.get("/v1/series").json["columns"]["running"][0]
