@@ -148,6 +148,7 @@ class PathRule(Scoped):
 
 class GitHub(Model):
     repositories: Annotated[tuple[Repository, ...], Several, Field(min_length=1)]
+    branches: Annotated[tuple[Name, ...], Several] = ()
     mode: Literal["shadow", "live"] = "shadow"
     api_url: Annotated[str, AfterValidator(api_address)] = API_URL
     dashboard_url: Annotated[str, AfterValidator(web_address)] | None = None
@@ -177,6 +178,11 @@ class GitHub(Model):
             if self.check_name in (*link.check, *link.status):
                 raise ValueError(f"verifiers.{name}: {self.check_name} is AVE's own check, which is never evidence")
         return self
+
+    def gates(self, branch: str, default_branch: str) -> bool:
+        """A green check belongs to the commit. Earned against a scratch branch, it could be spent on another."""
+        patterns = map(name_pattern, self.branches)
+        return any(pattern.fullmatch(branch) for pattern in patterns) if self.branches else branch == default_branch
 
     def links(self, repository: str) -> dict[str, Link]:
         return {name: link for name, link in self.verifiers.items() if link.covers(repository)}

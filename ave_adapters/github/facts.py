@@ -18,6 +18,7 @@ class _Fact(Struct, frozen=True, omit_defaults=True, tag_field="fact"):
 class Pull(_Fact, frozen=True, tag="pull"):
     number: int
     state: Literal["open", "draft", "closed", "merged"]
+    """One whose base is a branch that AVE does not gate counts as closed."""
     sha: str
     base: str
     author: str
@@ -83,6 +84,8 @@ class Group(_Fact, frozen=True, tag="group"):
     sha: str
     parent: str
     gone: bool = False
+    announced: bool = False
+    """The merge queue itself said so. Otherwise only the name of a branch does."""
 
 
 class Revert(_Fact, frozen=True, tag="revert"):
@@ -153,4 +156,3 @@ class Note(Struct, omit_defaults=True):
     says: str = ""
     sha: str = ""
     base: str = ""
-    since_s: float = 0.0

@@ -47,8 +47,6 @@ class Head(Struct):
     sha: str
     base: str
     event: dict[str, Any]
-    since_s: float = 0.0
-    """When it came to this base from another. An approval from before then may be of other changes."""
     said: dict[str, str] = {}
     """The last thing that the pool was told on each topic."""
     advice: Advice | None = None
@@ -89,6 +87,8 @@ class Change(Struct):
     latest: str = ""
     reviews: dict[int, Review] = {}
     groups: dict[str, Group] = {}
+    retargeted: Pull | None = None
+    """The pull request as it was just after its base last changed."""
 
     @property
     def head(self) -> Head | None:
@@ -222,6 +222,8 @@ class Ledger(Struct):
         book, change = self.book(note.repository), self.change((note.repository, pull.number))
         if not _replaces(change, pull, note.heard):
             return [pull.number]
+        if change.pull is not None and change.pull.base != pull.base:
+            change.retargeted = pull
         change.pull, change.fetched = pull, not note.heard
         _commit(book, pull.sha, now_s).numbers.add(pull.number)
         if pull.state == "merged":
@@ -247,7 +249,7 @@ class Ledger(Struct):
             change.cancelled = True
         elif event["type"] == "Candidate":
             name = change.latest = event["candidate_id"]
-            change.heads.setdefault(name, Head(name, note.sha, note.base, event)).since_s = note.since_s
+            change.heads.setdefault(name, Head(name, note.sha, note.base, event))
         if note.topic and (about := change.heads.get(event.get("candidate_id", ""))):
             about.said[note.topic] = note.says
 

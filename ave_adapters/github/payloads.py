@@ -147,7 +147,9 @@ class Reader:
         cited = _REVERTS_PULL.findall(pull.body or "")
         reverts = [int(number) for where, number in cited if where.lower() in ("", self._repository)]
         labels = [label.name.lower() for label in pull.labels if label.name.lower() in self._config.incident_labels]
-        merged, closed = pull.merged_at is not None, pull.state == "closed"
+        default_branch = pull.base.repo.default_branch if pull.base.repo else ""
+        gated = self._config.gates(pull.base.ref, default_branch)
+        merged, closed = gated and pull.merged_at is not None, pull.state == "closed" or not gated
         return Pull(
             number=pull.number,
             state="merged" if merged else "closed" if closed else "draft" if pull.draft else "open",
@@ -158,7 +160,7 @@ class Reader:
             url=pull.html_url[: limits.NAME_CHARS],
             created_s=pull.created_at.timestamp(),
             updated_s=pull.updated_at.timestamp(),
-            default_branch=pull.base.repo.default_branch if pull.base.repo else "",
+            default_branch=default_branch,
             fork=pull.head.repo is None or pull.head.repo.full_name.lower() != self._repository,
             labels=tuple(labels[:_LIST_ITEMS]),
             merge_sha=pull.merge_commit_sha if merged else None,
@@ -237,9 +239,9 @@ class Reader:
         return self._config.link_of(self._repository, kind, name, poster)
 
 
-def group_of(ref: str, sha: str, gone: bool = False) -> Group | None:
+def group_of(ref: str, sha: str, gone: bool = False, announced: bool = False) -> Group | None:
     found = _GROUP_REF.fullmatch(ref)
-    return Group(int(found[1]), convert(sha, Sha), found[2], gone) if found else None
+    return Group(int(found[1]), convert(sha, Sha), found[2], gone, announced) if found else None
 
 
 def reverts_in(sha: str, message: str) -> Iterator[Revert]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ave_adapters.github import reviews
 from ave_adapters.github.config import Link
-from ave_adapters.github.facts import Pull, Review
+from ave_adapters.github.facts import Group, Pull, Review
 from ave_adapters.github.ledger import Book, Change, Head
 from ave_adapters.github.results import Result, bot_result, result_of
 from ave_adapters.github.roster import Roster
@@ -34,8 +34,17 @@ class Situation:
             each for each in self.change.reviews.values() if each.sha == head.sha and each.login != self.pull.author
         ]
 
+    def _carried(self, given: list[Review]) -> list[Review]:
+        """Only objections survive a change of base. A review does not name its base, so its time decides."""
+        since_s = self.change.retargeted.updated_s if self.change.retargeted else 0.0
+        return [review for review in given if review.submitted_s >= since_s or review.stance == "objected"]
+
+    def is_genuine(self, group: Group) -> bool:
+        """Whoever can push may be able to name a branch as the merge queue does."""
+        return group.announced or any(run.trigger == "merge_group" for run in self.book.runs(group.sha))
+
     def people_on(self, head: Head) -> list[Review]:
-        return _carried(reviews.standing(self.roster.config, self.pull, self._reviews_of(head)), head)
+        return self._carried(reviews.standing(self.roster.config, self.pull, self._reviews_of(head)))
 
     @property
     def objectors(self) -> list[str]:
@@ -51,7 +60,7 @@ class Situation:
     def result(self, verifier_id: str, head: Head) -> Result:
         link = self.links[verifier_id]
         if link.kind == "review":
-            return bot_result(link, _carried(self._reviews_of(head), head))
+            return bot_result(link, self._carried(self._reviews_of(head)))
         return self.result_on(verifier_id, head.sha)
 
     def result_on(self, verifier_id: str, sha: str) -> Result:
@@ -92,8 +101,3 @@ class Situation:
 
 def _is_awaited(result: Result, run: int) -> bool:
     return result.state == "pending" or (result.state == "failed" and result.failures < run)
-
-
-def _carried(given: list[Review], head: Head) -> list[Review]:
-    """Only objections survive a change of base. A review does not name its base, so its time decides."""
-    return [review for review in given if review.submitted_s >= head.since_s or review.stance == "objected"]

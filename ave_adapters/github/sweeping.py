@@ -33,9 +33,10 @@ async def sweep(fetcher: Fetcher, book: Book, turn: int | None, now_s: float) ->
         is_due = turn is None or change.seen_s > now_s - _QUIET_S or (number + turn) % _QUIET_TURNS == 0
         if change.pull is not None and change.pull.is_open and is_due:
             numbers.add(number)
-    groups = await fetcher.groups()
-    present = {group.sha for group in groups}
-    gone = [group for change in book.changes.values() for group in change.queued if group.sha not in present]
+    present = {group.sha: group for group in await fetcher.groups()}
+    known = {group.sha: group for change in book.changes.values() for group in change.queued}
+    groups = [group for sha, group in present.items() if sha not in known]
+    gone = [group for sha, group in known.items() if sha not in present]
     reverts = [] if book.swept_s is None else await fetcher.reverts(max(book.swept_s - _COMMIT_LAG_S, 0.0))
     facts: list[Fact] = [*groups, *(structs.replace(group, gone=True) for group in gone), *reverts]
     commits = {name for target, names in book.reverts.items() for name in (target, *names) if not name.startswith("#")}

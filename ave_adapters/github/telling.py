@@ -67,22 +67,13 @@ def _arrival(now: Situation, files: Sequence[File] | None) -> Iterator[Event]:
     if known is None:
         yield _candidate(now, files)
     elif returns:
-        yield _placed(now, known.event | {"supersedes": change.latest})
-
-
-def _is_retargeted(now: Situation) -> bool:
-    return any(head.sha == now.pull.sha and head.base != now.pull.base for head in now.change.heads.values())
-
-
-def _placed(now: Situation, candidate: Event) -> Event:
-    since_s = now.pull.updated_s if _is_retargeted(now) else 0.0
-    return _event(now, candidate, sha=now.pull.sha, base=now.pull.base, since_s=since_s)
+        yield known.event | {"supersedes": change.latest}
 
 
 def _candidate(now: Situation, files: Sequence[File] | None) -> Event:
     pull = now.pull
     digest = pull.sha
-    if _is_retargeted(now):  # the same commit against another base is another change
+    if any(head.sha == pull.sha for head in now.change.heads.values()):  # against another base, it is another change
         digest += f":{hashlib.sha256(pull.base.encode()).hexdigest()[:12]}"
     assessment = assess(now.roster, now.repository, pull, files)
     fields = {
@@ -97,7 +88,7 @@ def _candidate(now: Situation, files: Sequence[File] | None) -> Event:
         "features": assessment.features,
         "meta": {"url": pull.url, "title": pull.title},
     }
-    return _placed(now, fields)
+    return _event(now, fields, sha=pull.sha, base=pull.base)
 
 
 def _departure(now: Situation) -> Iterator[Event]:
@@ -151,7 +142,8 @@ def _will_run(now: Situation, head: Head, verifier_id: str, result: Result) -> b
     if result.state != "pending":
         return True
     if now.roster.verifiers[verifier_id].automatic:
-        return not (link.review and head.since_s)  # a change of base starts no bot
+        retargeted = now.change.retargeted
+        return not (link.review and retargeted and retargeted.sha == head.sha)  # a change of base starts no bot
     return is_live
 
 

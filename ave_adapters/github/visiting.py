@@ -194,13 +194,12 @@ class Visit:
 
     def _wanted(self, sharing: Sequence[Key], sha: str) -> checks.Check | None:
         situations = [now for key in sharing if (now := self._situation(key))]
-        for now in situations:
-            for group in now.change.queued:
-                if group.sha == sha:
-                    return checks.group_check(now, group, list(self._ahead(now, group)))
+        groups = [(now, each) for now in situations for each in now.change.queued if each.sha == sha]
+        wanted = [checks.group_check(now, g, list(self._ahead(now, g))) for now, g in groups if now.is_genuine(g)]
         heads = [now for now in situations if now.pull.sha == sha]
-        heads = [now for now in heads if now.pull.is_open] or heads
-        return checks.worst(map(checks.head_check, heads)) if heads else None
+        wanted += [checks.head_check(now) for now in heads if now.pull.is_open]
+        wanted = wanted or [checks.head_check(now) for now in heads if now.change.unit is not None or len(heads) == 1]
+        return checks.worst(wanted) if wanted else None
 
     def _ahead(self, now: Situation, group: Group) -> Iterator[Situation]:
         """The pull requests that are before this one in the merge queue, and so in its group."""

@@ -12,6 +12,7 @@ from ave_adapters.github.payloads import CheckRun, Reader, Repository, Sha, Stat
 from ave_core.errors import AveError
 
 EVENTS = ("pull_request", "pull_request_review", "check_run", "workflow_run", "status", "merge_group", "push")
+_QUEUE_BOT = "github-merge-queue[bot]"
 _WAKING = ("ping", "installation", "installation_repositories")
 
 
@@ -63,7 +64,12 @@ def _facts(config: GitHub, repository: Repository, event: str, data: Any) -> Ite
             return [attempt] if is_wanted(config, repository.full_name.lower(), attempt) else []
         case "merge_group":
             group = data["merge_group"]
-            return [payloads.group_of(group["head_ref"], group["head_sha"], gone=data["action"] == "destroyed")]
+            gone = data["action"] == "destroyed"
+            return [payloads.group_of(group["head_ref"], group["head_sha"], gone, announced=True)]
+        case "push" if convert(data["ref"], str).startswith(f"refs/heads/{payloads.QUEUE}"):
+            # Only Apps get `merge_group` events.
+            sha, by_queue = data["before" if data["deleted"] else "after"], data["sender"]["login"] == _QUEUE_BOT
+            return [payloads.group_of(data["ref"], sha, bool(data["deleted"]), announced=True)] if by_queue else []
         case _:
             commits = data["commits"] if data["ref"] == f"refs/heads/{repository.default_branch}" else []
             return [fact for commit in commits for fact in payloads.reverts_in(commit["id"], commit["message"])]

@@ -129,7 +129,7 @@ async def test_only_the_adapter_can_write_its_notes(rig):
 
 async def test_other_peoples_text_stays_text_and_no_secret_is_kept(rig, caplog):
     nasty = "```\n# @acme/all <img src=x> [a](https://b.example) `"
-    await rig.start(verifiers={nasty: {"check": "other"}})
+    await rig.start(branches="*", verifiers={nasty: {"check": "other"}})
     pull = green(rig.repo, title=nasty, base="@acme/all<b>", author="`@acme/all`")
     summaries = []
     for _ in range(2):

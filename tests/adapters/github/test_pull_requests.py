@@ -91,7 +91,7 @@ async def test_a_reopened_pull_request_is_judged_again(rig, pushed):
 
 
 async def test_a_retargeted_commit_loses_its_green_and_its_approval(rig):
-    await rig.start(paths=[{"match": "db/", "risk": "high"}])
+    await rig.start(branches="*", paths=[{"match": "db/", "risk": "high"}])
     pull = green(rig.repo, files=["db/schema.sql"], base="scratch")
     rig.repo.review(pull, "alice")
     assert await rig.shown(pull) == "success"
@@ -102,8 +102,30 @@ async def test_a_retargeted_commit_loses_its_green_and_its_approval(rig):
     assert await rig.shown(pull) == "success"
 
 
-async def test_retargeting_there_and_back_borrows_no_approval(rig):
+async def test_no_green_is_earned_against_a_branch_that_is_not_gated(rig):
     await rig.start(risk="medium")
+    pull = green(rig.repo, base="scratch")
+    rig.repo.review(pull, "alice")
+    assert (await rig.shown(pull), rig.inputs("Candidate")) == (None, [])
+    rig.world.now_s += 5
+    rig.repo.retarget(pull, "main")
+    assert await rig.shown(pull) == "pending"
+
+
+@pytest.mark.parametrize(("pusher", "state"), [("github-merge-queue[bot]", "success"), ("atlas[bot]", None)])
+async def test_a_branch_is_a_merge_group_only_if_the_queue_made_it(rig, pusher, state):
+    await rig.start("token")
+    group = rig.repo.enqueue(green(rig.repo))
+    rig.world.outbox.pop()
+    rig.repo.emit("push", sender=pusher, ref=rig.repo.groups[group], after=group, deleted=False)
+    rig.repo.check(group, "test", "success")
+    await rig.settle()
+    await rig.sweep()
+    assert await rig.shown(group) == state
+
+
+async def test_retargeting_there_and_back_borrows_no_approval(rig):
+    await rig.start(branches="*", risk="medium")
     pull = green(rig.repo)
     await rig.settle()
     rig.repo.retarget(pull, "scratch")
@@ -117,7 +139,7 @@ async def test_retargeting_there_and_back_borrows_no_approval(rig):
 
 @pytest.mark.parametrize("objector", ["alice", "judge[bot]"])
 async def test_retargeting_escapes_no_objection(rig, objector):
-    await rig.start(verifiers={"judge": {"review": "judge[bot]"}}, required=["ci", "judge"])
+    await rig.start(branches="*", verifiers={"judge": {"review": "judge[bot]"}}, required=["ci", "judge"])
     pull = green(rig.repo)
     rig.repo.review(pull, objector, "CHANGES_REQUESTED")
     assert await rig.shown(pull) == "failure"
@@ -127,7 +149,7 @@ async def test_retargeting_escapes_no_objection(rig, objector):
 
 
 async def test_a_commit_that_two_pull_requests_share_is_green_only_if_both_are(rig):
-    await rig.start(paths=[{"match": "db/", "risk": "high"}])
+    await rig.start(branches="*", paths=[{"match": "db/", "risk": "high"}])
     harmless = green(rig.repo, base="scratch")
     assert await rig.shown(harmless) == "success"
     risky = rig.repo.open(sha=harmless["head"]["sha"], files=["db/schema.sql"])
@@ -181,6 +203,7 @@ async def test_a_merge_group_needs_its_pull_requests_accepted_and_its_own_checks
     rig.repo.dequeue(ahead)
     rig.repo.dequeue(behind)
     again = rig.repo.enqueue(second)
+    rig.repo.workflow(again, "ci.yml", "failure", event="merge_group")
     rig.repo.check(again, "test", "failure")
     rig.drop()
     await rig.sweep()
