@@ -235,6 +235,8 @@ class GateEntry(Struct, array_like=True, frozen=True, gc=False):
     reported: bool = False
     """Somebody who was not asked has said that the decision was wrong."""
     incident: bool = False
+    model_labels: int = 0
+    """How many labels the model had seen when it made the prediction."""
 
 
 class Case(Struct, array_like=True, gc=False):

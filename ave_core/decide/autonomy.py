@@ -19,10 +19,12 @@ HIGH_RISK, HIGH_RISK_LIMIT = 0.5, 0.05
 _CHECK_PRICE = 0.02
 """A typical check, in false rejects."""
 _LEAST_PERSON_CHECKS = 10.0
-_PERSON_CHECKS = 25.0
+_PERSON_CHECKS = 14.0
 _LEARNING_CHECKS = 2000.0
 """What a person's time is worth in typical checks: at the least, under a target, and while each label is precious."""
 _LEARNING_LABELS = 400.0
+_BEFORE_PERSON = 0.8
+"""The share of a person's price that may go on checks of work that would otherwise be escalated."""
 _IN_DOUBT = "it is in doubt, and needs a person's decision"
 
 
@@ -43,7 +45,12 @@ def stakes(case: Case, situation: Situation, model: Model) -> Stakes:
     accept_below = even if accepts is None else _aim(accepts)
     if _is_capped(case, accepts, model):
         accept_below = min(accept_below, HIGH_RISK_LIMIT)
-    return Stakes(person / accept_below, person / (1.0 - even if rejects is None else _aim(rejects)), person)
+    return Stakes(
+        person / accept_below,
+        person / (1.0 - even if rejects is None else _aim(rejects)),
+        person,
+        person * _BEFORE_PERSON,
+    )
 
 
 def _aim(account: Account) -> float:

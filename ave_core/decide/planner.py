@@ -181,6 +181,8 @@ class LeastLoss(Planner):
             checks.append(Check(slot, self._price(slot), counts))
             if counts:
                 families.add(stage.panel.family[slot])
+        if checks and self._is_bound_for_a_person(need, checks[0].price):
+            return True
         need = min(need, len(families) - len(stage.passed), constants.LOOKAHEAD)
         holds = self._may_hold() and not self.model.policy.has_target()
         lookahead = Lookahead(self.stakes, checks, constants.CHECK_PRICE[0] if holds else math.inf)
@@ -199,6 +201,14 @@ class LeastLoss(Planner):
         elif step.action == "accept" and self._may_hold():
             return Step("reject", [_weighed(p_defect, stakes, "above")])  # which the rules make an escalation
         return step
+
+    def _is_bound_for_a_person(self, need: int, price: float) -> bool:
+        """Whether it would be escalated now, and the stakes allow another check at this price before that."""
+        stakes, p_defect = self.stakes, self.tally.p_defect
+        if self.stage.step.picks or len(self.case.votes) * price >= stakes.before_person:
+            return False
+        ending = Lookahead(stakes, (), math.inf).ending(1.0 - p_defect, p_defect, need, self.may_reject)
+        return ending >= 0.999 * stakes.person
 
     def _may_hold(self) -> bool:
         """Work that everybody passed is never held back on assumptions alone."""

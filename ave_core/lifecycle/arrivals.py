@@ -26,6 +26,7 @@ from ave_core.lifecycle.context import Context, is_earlier, time_of
 from ave_core.lifecycle.recommendations import Revoked
 from ave_core.lifecycle.states import UnitMove
 from ave_core.model import learning
+from ave_core.model.gate import observing
 from ave_core.records import OPEN_CANDIDATE, Attempt, CandidateStatus, Case, Legacy, Unit, UnitStatus
 
 
@@ -68,6 +69,7 @@ def _admit(ctx: Context, event: Candidate, unit: Unit, earlier: Case | None) -> 
     unit.open_candidates.append(name)
     units.store(ctx, unit)
     ctx.count("candidates")
+    observing.arrived(ctx.model, case, state.now_s)
     accounts.not_made(state, unit, revoked_workers)
     accounts.delivered(state, unit, case, event.cost)
     if event.cost is not None:

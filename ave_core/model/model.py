@@ -22,7 +22,7 @@ from ave_core.model.costs import Cost
 from ave_core.model.evidence import Evidence
 from ave_core.model.fit import Fit
 from ave_core.model.ledger import MOST_ROWS, Answer, Row, items_of, labels_of
-from ave_core.model.panel import Panel
+from ave_core.model.panel import Panel, kin_of
 from ave_core.model.reliability import DEEPEST, Abilities, Outlook
 from ave_core.model.trust import Trust
 from ave_core.policy import Policy
@@ -172,6 +172,17 @@ class Model:
             epoch, word = self.verifiers[name].epoch if name in self.verifiers else 0, item.verdicts.get(name)
             answers.append(Answer(name, epoch, None if word is None else word == "reject", scores.get(name)))
         return Row(item.task_class, item.good, answers, probe=item.probe, features=item.features)
+
+    def p_defect_afresh(self, case: Case) -> float:
+        """By the present fit and the machines' verdicts, for a candidate that was weighed by an earlier fit."""
+        kin = kin_of(case, self.workers, self.panel)
+        answers = [
+            Answer(name, vote.epoch, vote.rejects, vote.score, self.verifiers[name].slot in kin)
+            for name, vote in case.votes.items()
+            if self.verifiers[name].kind != "human" and (vote.rejects is not None or vote.score is not None)
+        ]
+        row = Row(case.task_class, True, answers, worker_id=case.spec.worker_id, lead=case.lead, features=case.features)
+        return float(self.fit.p_defect(items_of([row], self.verifiers, self.levels)).item(0))
 
     def held_out(self, event: GateAudit) -> list[float]:
         """Each item's `p_defect` by a fit to the audit's other items, which did not see its label."""

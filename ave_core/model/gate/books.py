@@ -43,10 +43,10 @@ class Labels(Struct):
             self.traffic[place] += 1.0
         self.seen, self.fresh = self.seen + 1, self.fresh + 1
 
-    def label(self, place: int, wrong: bool, sign: int = 1) -> None:
-        """A sign of -1 takes a label back, as far as it has not faded."""
-        self.labels[place] = max(self.labels[place] + sign, 0.0)
-        self.wrong[place] = min(max(self.wrong[place] + sign * wrong, 0.0), self.labels[place])
+    def label(self, place: int, wrong: bool, weight: float) -> None:
+        """A negative weight takes a label back, as far as it has not faded."""
+        self.labels[place] = max(self.labels[place] + weight, 0.0)
+        self.wrong[place] = min(max(self.wrong[place] + weight * wrong, 0.0), self.labels[place])
 
     def fade_labels(self, kept: float) -> None:
         self.labels, self.wrong = _scaled(self.labels, kept), _scaled(self.wrong, kept)
@@ -86,6 +86,8 @@ class Account(Struct):
     reach: int = 0
     """The cut that endless labels would give."""
     confidence: float = 0.0
+    idle: int = -1
+    """Refreshes in a row with no cut since autonomy was announced; -1 while it is not."""
     labels: float = 0.0
     rates: list[float] = []
     audit_chances: list[float] = []

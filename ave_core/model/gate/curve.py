@@ -21,8 +21,8 @@ _BINS_PER_KNOT = 5
 
 _SLOPE, _SLOPE_SD = 1.1, 0.45
 """Of the true log-odds against the predicted ones, near even odds."""
-_FLATTENING = 0.72
-_BEND_SD = 0.35
+_FLATTENING = 0.92
+_BEND_SD = 0.25
 """Each step between knots is expected to be `_FLATTENING` of the one above it, give or take this."""
 _UNSEEN_ERRORS = 0.5
 """Supposed among the safer half of the work, so that a short clean record proves little."""

@@ -21,6 +21,7 @@ _TRAFFIC_MEMORY = (60.0, 1000.0)
 _REFRESH_EVENTS = (4.0, 200.0)
 _KEPT_AFTER_CHANGE = 0.5
 """Of the least labels that a target needs: enough to give the curve a shape, and too few to vouch for it."""
+_IDLE_REFRESHES = 2
 _CHANGES_KEPT = 20
 _LEAST_WAITING = 50
 
@@ -141,14 +142,24 @@ class Gate(Struct, dict=True):
             book.fade_traffic(1.0 / (1.0 + book.fresh / clip(book.seen / 5.0, *_TRAFFIC_MEMORY)))
             book.fresh = 0
         for account in self.accounts.values():
-            had_autonomy = account.cut > 0
             wrong = self._set_cut(account, policy, now_s)
             account.fade(kept(account.fresh), wrong - account.target * account.alone)
             account.fresh = 0
-            if had_autonomy != (account.cut > 0):
-                self.news.append(Shift(account.side, account.scope, account.target, earned=not had_autonomy))
+            self._announce_shift(account)
         self.pending, self.labelled, self.refreshed_s = 0.0, False, now_s
         self._supposed.clear()
+
+    def _announce_shift(self, account: Account) -> None:
+        """A cut that comes and goes at the edge of the evidence is not announced each time."""
+        if account.cut:
+            earned, account.idle = account.idle < 0, 0
+            if earned:
+                self.news.append(Shift(account.side, account.scope, account.target, earned=True))
+        elif account.idle >= 0:
+            account.idle += 1
+            if account.idle > _IDLE_REFRESHES:
+                account.idle = -1
+                self.news.append(Shift(account.side, account.scope, account.target, earned=False))
 
     def _set_cut(self, account: Account, policy: Policy, now_s: float) -> float:
         """Returns the errors that the account is estimated to hold."""
@@ -175,6 +186,7 @@ class Gate(Struct, dict=True):
             suspected = unseen * account.target  # as if they had erred twice as often as the target allows
             variance = outlook.variance_so_far + suspected * suspected / 4.0
             account.settle(outlook.wrong_so_far + suspected, variance, self._next_serial())
+            account.idle = _IDLE_REFRESHES if account.idle >= 0 else -1
             allowed = _KEPT_AFTER_CHANGE * least_labels(account.target, policy.confidence)
             kept = min(kept, allowed / max(outlook.labels, 1.0))
         for key, book in self.books.items():

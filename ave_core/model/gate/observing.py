@@ -15,6 +15,7 @@ from ave_core.model.gate.gate import PAST, Gate
 from ave_core.model.model import Model
 from ave_core.records import RISK_BANDS, SIDES, CandidateStatus, Case, GateEntry, Side, risk_band, ruling_on
 
+_MATURITY_LABELS = 50.0
 _LABELS_TO_WATCH = 150.0
 """With fewer, a surprise says more about the curve than about the world."""
 
@@ -24,19 +25,30 @@ def place(side: Side, p_defect: float) -> int:
     return bin_of(p_defect if side == "accept" else 1.0 - p_defect)
 
 
+def weight_of(model_labels: float) -> float:
+    """What a label counts for. A model that has seen few predicts unlike the one that will decide the work to come."""
+    return (model_labels + 1.0) / (model_labels + 1.0 + _MATURITY_LABELS)
+
+
+def arrived(model: Model, case: Case, now_s: float) -> None:
+    if model.evidence.gate.accounts:
+        model.evidence.gate.watch.arrived(case.id, case.task_class, now_s)
+
+
 def recommended(model: Model, case: Case, open_to: tuple[Side, ...] | None, alone: bool, now_s: float) -> None:
     """A recommendation is out. `alone` says that it has set `case.alone`, and `open_to` is that of its step."""
     gate, audits, old = model.evidence.gate, model.evidence.audits, case.gate
     band = RISK_BANDS[risk_band(case.risk)]
     entry = old or GateEntry(case.p_defect)
-    if old is None and not (case.probe or case.echo or case.status is CandidateStatus.WITHDRAWN):
-        _offer(gate, band, case.p_defect, open_to or ())
+    if old is None:
+        ordinary = not (case.probe or case.echo or case.status is CandidateStatus.WITHDRAWN)
+        if ordinary:
+            _offer(gate, band, case.p_defect, open_to or ())
         if gate.accounts:
-            gate.watch.now_s, gate.watch.candidate = now_s, gate.seen
-            gate.watch.votes(_machine_votes(model, case))
+            _watch_votes(model, case, _machine_votes(model, case) if ordinary else {}, now_s)
     # The prediction is kept from before anybody's word on the truth, and from the decision that is on the account.
     if open_to is not None and entry.good is None and (alone or not entry.alone) and not case.echo:
-        entry = replace(entry, p_defect=case.p_defect, open_to=open_to)
+        entry = replace(entry, p_defect=case.p_defect, open_to=open_to, model_labels=model.labels)
     if alone and (case.alone == "accept" or open_to is not None):
         side: Side = "accept" if case.alone == "accept" else "reject"
         account = gate.account(side, band) if side in (open_to or ()) else None
@@ -57,18 +69,32 @@ def _offer(gate: Gate, band: str, p_defect: float, open_to: tuple[Side, ...]) ->
             account.offered, account.fresh = account.offered + 1.0, account.fresh + 1
 
 
+def _watch_votes(model: Model, case: Case, votes: dict[str, bool], now_s: float) -> None:
+    gate = model.evidence.gate
+    gate.watch.now_s, gate.watch.candidate = now_s, gate.seen
+    first = next((name for name, vote in case.votes.items() if vote.asked), None)
+    unconditional = [name for name in votes if name == first or model.verifiers[name].automatic]
+    gate.watch.checked(case.id, {name: votes[name] for name in unconditional})
+    for name in votes:
+        gate.watch.lapse(name, model.evidence.trust[name].standing.lapse())
+
+
 def update(model: Model, case: Case, now_s: float, entry: GateEntry | None = None) -> None:
     """Brings the gate's evidence up to date with the case."""
     gate, old = model.evidence.gate, case.gate
     if (entry := entry or old) is None:
         return
-    new = case.gate = _with_answers(model, case, entry)
+    new = _with_answers(model, case, entry)
     if new == old:
         return
+    first_label = new.good is not None and (old is None or old.good is None)
+    if first_label and new.open_to and not new.alone and case.sampled_good is None and _is_outdated(new, model):
+        new = replace(new, p_defect=model.p_defect_afresh(case), model_labels=model.labels)
+    case.gate = new
     if old is not None:
         _post(model, case, old, -1)
     _post(model, case, new, 1)
-    if new.good is not None and (old is None or old.good is None):
+    if first_label:
         _take_label(model, case, new, now_s)
     elif old is not None and (old.good, old.reported) != (new.good, new.reported):
         gate.hurry()
@@ -76,6 +102,11 @@ def update(model: Model, case: Case, now_s: float, entry: GateEntry | None = Non
         gate.start_over(change, model.policy, now_s)
     elif gate.is_due(now_s):
         gate.refresh(model.policy, now_s)
+
+
+def _is_outdated(entry: GateEntry, model: Model) -> bool:
+    """Whether the model has learned much while the escalation waited. It has not seen this label yet."""
+    return weight_of(model.labels) > 1.25 * weight_of(entry.model_labels)
 
 
 def _with_answers(model: Model, case: Case, entry: GateEntry) -> GateEntry:
@@ -110,8 +141,9 @@ def _post(model: Model, case: Case, entry: GateEntry, sign: int) -> None:
     gate, band = model.evidence.gate, RISK_BANDS[risk_band(case.risk)]
     gate.waiting += sign * entry.waiting
     if entry.good is not None:
+        weight = sign * weight_of(entry.model_labels)
         for side in entry.open_to:
-            gate.book(side, band).label(place(side, entry.p_defect), _is_wrong(side, entry.good), sign)
+            gate.book(side, band).label(place(side, entry.p_defect), _is_wrong(side, entry.good), weight)
     if entry.alone:
         wrong = None if entry.good is None else _is_wrong(entry.alone, entry.good)
         model.evidence.audits.post(case, entry, wrong, sign)
@@ -152,7 +184,7 @@ def _watch_label(model: Model, case: Case, account: Account, where: int, good: b
 
 def gate_audit(model: Model, items: Sequence[GateAuditItem], held_out: Sequence[float], now_s: float) -> None:
     """Takes past work as labels. `held_out` is each item's `p_defect` from a fit that has not seen its truth."""
-    gate = model.evidence.gate
+    gate, weight = model.evidence.gate, weight_of(len(items))
     for item, p_defect in zip(items, held_out, strict=True):
         if item.probe:
             continue
@@ -161,7 +193,7 @@ def gate_audit(model: Model, items: Sequence[GateAuditItem], held_out: Sequence[
             book = gate.book(side, PAST)
             if graded or side in item.verdicts.values():
                 book.traffic[place(side, p_defect)] += 1.0
-                book.label(place(side, p_defect), _is_wrong(side, item.good))
+                book.label(place(side, p_defect), _is_wrong(side, item.good), weight)
             else:
                 book.barred += 1.0
     if any(not item.probe for item in items):

@@ -11,15 +11,17 @@ from msgspec import Struct
 
 from ave_core.records import Side
 
-Sign = Literal["lenient", "harsh", "misses", "worker", "escapes", "false_rejects"]
+Sign = Literal["lenient", "harsh", "lapse", "misses", "worker", "escapes", "false_rejects"]
 
-_ALARM = 20_000.0
+_ALARM = 50_000.0
 """How many times likelier the recent evidence must be if something changed than if nothing did."""
-_LENIENT_ODDS, _HARSH_ODDS, _WORSE_ODDS, _WORKER_ODDS = 1 / 3.5, 8.0, 2.5, 4.0
+_LENIENT_ODDS, _HARSH_ODDS, _WORSE_ODDS, _WORKER_ODDS = 0.25, 8.0, 2.5, 4.0
 """The sizes of change that are looked for, as factors on the odds. Larger ones are found sooner."""
-_LEAST_VOTES = 60
-_VOTE_MEMORY = 1500
+_LEAST_VOTES, _VOTE_MEMORY = 100, 1500
+_LAPSE_CHANCE, _LAPSE_PACE = 0.7, 0.4
+"""Each verdict adds to the evidence of a lapse as far as its chance is above the first: 100 suffice at certainty."""
 _MOST_WATCHED = 2000
+_LONGEST_WAIT_S = 7200.0
 
 
 class Suspicion(Struct, array_like=True, gc=False):
@@ -56,31 +58,62 @@ class Habit(Struct, array_like=True, gc=False):
     rejection_rate: float = 0.5
 
 
+class Ballot(Struct, array_like=True, gc=False):
+    arrived_s: float
+    task_class: str
+    rejections: dict[str, bool] | None = None
+    """None while the candidate is being checked."""
+
+
 class Watch(Struct):
-    habits: dict[str, Habit] = {}
-    """By verifier and by what was said before it, since AVE asks more verifiers about work that looks worse."""
+    ballots: dict[str, Ballot] = {}
+    """Votes are read in the order in which their candidates arrived, since those that fail tend to finish first."""
+    habits: dict[str, dict[str, Habit]] = {}
+    """By verifier and task class."""
     suspicions: dict[str, Suspicion] = {}
+    lapsed: list[str] = []
+    """Verifiers whose present lapse has been announced."""
     now_s: float = 0.0
     candidate: int = 0
     alarm: Change | None = None
 
-    def votes(self, rejections: Mapping[str, bool]) -> None:
-        """One candidate's votes, in the order in which they were asked for."""
-        passed = failed = 0
-        for name, rejects in rejections.items():
-            key = f"{min(passed, 3)}{min(failed, 2)}{name}"
-            habit = self.habits.get(key) or self.habits.setdefault(key, Habit())
-            if habit.votes >= _LEAST_VOTES:
-                self._weigh("lenient", name, habit.rejection_rate, rejects, _LENIENT_ODDS)
-                self._weigh("harsh", name, habit.rejection_rate, rejects, _HARSH_ODDS)
-            habit.votes += 1
-            habit.rejection_rate += (rejects - habit.rejection_rate) / min(habit.votes + 1, _VOTE_MEMORY)
-            passed, failed = passed + (not rejects), failed + rejects
+    def arrived(self, candidate_id: str, task_class: str, now_s: float) -> None:
+        self.ballots[candidate_id] = Ballot(now_s, task_class)
+
+    def checked(self, candidate_id: str, rejections: dict[str, bool]) -> None:
+        """Takes the votes that were asked for whatever the others said, which are a fair sample."""
+        if (ballot := self.ballots.get(candidate_id)) is not None:
+            ballot.rejections = rejections
+        while self.ballots:
+            name, first = next(iter(self.ballots.items()))
+            overdue = len(self.ballots) > _MOST_WATCHED or self.now_s - first.arrived_s > _LONGEST_WAIT_S
+            if first.rejections is None and not overdue:
+                return
+            del self.ballots[name]
+            for verifier, rejects in (first.rejections or {}).items():
+                self._vote(verifier, first.task_class, rejects)
+
+    def _vote(self, verifier: str, task_class: str, rejects: bool) -> None:
+        habits = self.habits.get(verifier) or self.habits.setdefault(verifier, {})
+        habit = habits.get(task_class) or habits.setdefault(task_class, Habit())
+        if habit.votes >= _LEAST_VOTES:
+            self._weigh("lenient", verifier, habit.rejection_rate, rejects, _LENIENT_ODDS)
+            self._weigh("harsh", verifier, habit.rejection_rate, rejects, _HARSH_ODDS)
+        habit.votes += 1
+        habit.rejection_rate += (rejects - habit.rejection_rate) / min(habit.votes + 1, _VOTE_MEMORY)
+
+    def lapse(self, verifier: str, chance: float) -> None:
+        """`chance` is the model's, from the other verifiers' verdicts, that this one has stopped looking."""
+        if verifier in self.lapsed:
+            if chance < 0.05:
+                self.lapsed.remove(verifier)
+        elif chance > _LAPSE_CHANCE or f"lapse {verifier}" in self.suspicions:
+            self._count("lapse", verifier, 1.0 + _LAPSE_PACE * (chance - _LAPSE_CHANCE), 0.0, False)
 
     def defect(self, expected: float, found: bool, worker: str, rejections: Mapping[str, bool]) -> None:
         """A label on work that could have been accepted, and the chance of a defect that earlier labels gave it."""
-        self._weigh("escapes", "", expected, found, _WORSE_ODDS)
         self._weigh("worker", worker, expected, found, _WORKER_ODDS)
+        self._weigh("escapes", "", expected, found, _WORSE_ODDS)
         for name, rejects in rejections.items():
             if not rejects:
                 self._weigh("misses", name, expected, found, _WORSE_ODDS)
@@ -94,10 +127,14 @@ class Watch(Struct):
         if change is not None:
             self.suspicions.clear()
             self.habits.clear()
+            if change.sign in ("lenient", "lapse", "misses") and change.subject not in self.lapsed:
+                self.lapsed.append(change.subject)
         return change
 
     def _weigh(self, sign: Sign, subject: str, expected: float, happened: bool, odds: float) -> None:
-        ratio = (odds if happened else 1.0) / (1.0 + expected * (odds - 1.0))
+        self._count(sign, subject, (odds if happened else 1.0) / (1.0 + expected * (odds - 1.0)), expected, happened)
+
+    def _count(self, sign: Sign, subject: str, ratio: float, expected: float, happened: bool) -> None:
         key = f"{sign} {subject}"
         found = self.suspicions.get(key)
         if found is None:

@@ -3,16 +3,24 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from msgspec.structs import asdict
+
 from ave_core.model.gate.watch import Change
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_COUNTS = "{observed} of the last {trials} {what}, where {expected:.1f} were expected"
+_VERDICTS, _DEFECTS = (
+    _COUNTS.replace("{what}", "verdicts were rejections"),
+    _COUNTS.replace("{what}", "labels were defects"),
+)
 _SIGNS = {
-    "lenient": "{subject} rejects much less than it did: {observed} of its last {trials} verdicts",
-    "harsh": "{subject} rejects much more than it did: {observed} of its last {trials} verdicts",
-    "misses": "work that {subject} passed has got worse: {observed} of the last {trials} labels were defects",
-    "worker": "work by {subject} has got worse: {observed} of its last {trials} labels were defects",
-    "escapes": "work that looks safe has got worse: {observed} of the last {trials} labels were defects",
-    "false_rejects": "work that looks defective is more often good: {observed} of the last {trials} labels",
+    "lenient": "{subject} rejects much less than it did: " + _VERDICTS,
+    "harsh": "{subject} rejects much more than it did: " + _VERDICTS,
+    "lapse": "{subject} has gone lenient: over {trials} verdicts it kept passing work that looks defective",
+    "misses": "work that {subject} passed has got worse: " + _DEFECTS,
+    "worker": "work by {subject} has got worse: " + _DEFECTS,
+    "escapes": "work that looks safe has got worse: " + _DEFECTS,
+    "false_rejects": "work that looks defective has got better: " + _COUNTS.replace("{what}", "labels were good"),
 }
 _WORTH_SAYING = 0.02
 
@@ -27,11 +35,11 @@ def target_name(side: str, scope: str, target: float) -> str:
 
 
 def what_changed(change: Change, origin_s: float | None) -> str:
-    found = _SIGNS[change.sign].format(subject=change.subject, observed=change.observed, trials=change.trials)
+    found = _SIGNS[change.sign].format(**asdict(change))
     when = (
         "" if origin_s is None else f", on {_EPOCH + timedelta(seconds=origin_s + change.began_s):%Y-%m-%d %H:%M} UTC"
     )
-    return f"{found}, where {change.expected:.1f} were expected. It began near candidate {change.began_candidate}{when}"
+    return f"{found}. It began near candidate {change.began_candidate}{when}"
 
 
 def standing(row: dict[str, Any]) -> str:
