@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import urlencode
 
 from ave_adapters.github.facts import Group
-from ave_adapters.github.ledger import Head
+from ave_adapters.github.records import Head
 from ave_adapters.github.situation import Situation
 
 State = Literal["failure", "pending", "cancelled", "success"]
@@ -88,6 +88,8 @@ def _way_out(now: Situation, head: Head) -> str:
     ways = ["Push a fix."]
     if flaky:
         ways.append(f"If the failure of {_codes(flaky)} was a flake, a re-run that passes clears it.")
+    if head.audit_owed:
+        ways.append("This rejection is drawn for an audit: please review the commit, to say whether it was right.")
     if head.advice is not None and head.advice.basis != "veto":
         ways.append("A new approval from someone with write access overrules AVE, once nobody's objection stands.")
     return " ".join(ways)

@@ -187,7 +187,7 @@ class Client:
             return self._credentials.token
         async with self._signing_in:
             if self._tokens.get(repository, ("", 0.0))[1] <= time.monotonic():
-                with self._explained("GET", repository, "/installation"):
+                with self._explained("GET", "", f"the App's installation on {repository}"):
                     installation = await self._api.getitem(f"/repos/{repository}/installation")
                     issued = await self._api.post(f"/app/installations/{installation['id']}/access_tokens", data={})
                     self._tokens[repository] = issued["token"], time.monotonic() + _TOKEN_LIFE_S
@@ -200,7 +200,9 @@ class Client:
             yield
         except gidgethub.BadRequest as error:
             status = int(error.status_code)
-            expired = status == 401 and self._tokens.pop(repository, None) is not None
+            expired = status == 401 and self.is_app and bool(repository)
+            if expired:
+                self._tokens.pop(repository, None)
             if expired or self.limited_s:
                 raise Unavailable(f"GitHub put off {request}: {error}") from None
             advice = {

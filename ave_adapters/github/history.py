@@ -12,7 +12,7 @@ from ave_adapters.github import reviews
 from ave_adapters.github.facts import Pull, Review, Run
 from ave_adapters.github.features import Features, assess
 from ave_adapters.github.fetching import Fetcher
-from ave_adapters.github.ledger import Book, reverted_in
+from ave_adapters.github.records import Book, reverted_in
 from ave_adapters.github.results import Result, bot_result, result_of
 from ave_adapters.github.roster import Roster
 

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ave_adapters.github.facts import Fact, Note
-from ave_adapters.github.ledger import Advice, Ledger
+from ave_adapters.github.ledger import Ledger
+from ave_adapters.github.records import Advice
 from ave_core import limits
 from streams.journal import Frame, JournalReader, Record
 from streams.journal.fold import CONTROL

@@ -6,7 +6,7 @@ from functools import cached_property
 from ave_adapters.github import reviews
 from ave_adapters.github.config import Link
 from ave_adapters.github.facts import Group, Pull, Review
-from ave_adapters.github.ledger import Book, Change, Head
+from ave_adapters.github.records import Book, Change, Head
 from ave_adapters.github.results import Result, bot_result, result_of
 from ave_adapters.github.roster import Roster
 

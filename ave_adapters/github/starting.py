@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from ave_adapters.github.checks import needs_person
 from ave_adapters.github.facts import Run
-from ave_adapters.github.ledger import Head
+from ave_adapters.github.records import Head
 from ave_adapters.github.situation import Situation
 
 

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from ave_adapters.github.facts import Fact, Swept
 from ave_adapters.github.fetching import Fetcher
-from ave_adapters.github.ledger import Book, Change
+from ave_adapters.github.records import Book, Change
 
 _QUIET_S = 86_400.0
 _QUIET_TURNS = 12

@@ -10,7 +10,7 @@ from typing import Any
 from ave_adapters.github.facts import Note, Review
 from ave_adapters.github.features import File, assess
 from ave_adapters.github.journal import Event, noted
-from ave_adapters.github.ledger import Head, reverted_in
+from ave_adapters.github.records import Head, reverted_in
 from ave_adapters.github.results import Result
 from ave_adapters.github.reviews import deciding
 from ave_adapters.github.situation import Situation

@@ -14,8 +14,9 @@ from ave_adapters.github.facts import Fact, Group, Pull, Started
 from ave_adapters.github.features import File
 from ave_adapters.github.fetching import Fetcher, Shown
 from ave_adapters.github.following import Follower, Host
-from ave_adapters.github.ledger import Change, Head, Key
+from ave_adapters.github.ledger import Key
 from ave_adapters.github.posting import Poster
+from ave_adapters.github.records import Change, Head
 from ave_adapters.github.roster import Roster
 from ave_adapters.github.situation import Situation
 from ave_core.errors import AveError
@@ -53,7 +54,7 @@ class Visit:
             await asyncio.gather(*map(self._try_fetch, keys))
             keys = [key for key in keys if key in self._fetched]
             await self._journal([(key[0], fact) for key in keys for fact in self._fetched[key].facts])
-        await self._tell(keys)
+        keys = await self._tell(keys)
         if self.client is None or self.roster.config.mode != "live":
             return
         for key in keys:
@@ -137,19 +138,23 @@ class Visit:
         if new:
             await self.follower.commit(note for name, each in new.items() for note in journal.notes(name, each))
 
-    async def _tell(self, keys: Sequence[Key]) -> None:
+    async def _tell(self, keys: Sequence[Key]) -> Sequence[Key]:
+        """Returns those about which the pool has now heard everything."""
         news = self.follower.ledger.news
         for _ in range(_ROUNDS):
-            events = []
+            owed = {}
             for key in keys:
                 if news.get(key) is False:  # this very visit deals with the pool's answer
                     del news[key]
-                if now := self._current(key):
-                    events += telling.owed(now, self._fetched[key].files if self.client else None)
-            if not events:
-                return
-            await self.follower.commit(events)
-        raise RuntimeError(f"the events owed about {keys} do not run out")
+                now = self._current(key)
+                if now and (events := telling.owed(now, self._fetched[key].files if self.client else None)):
+                    owed[key] = events
+            if not owed:
+                break
+            await self.follower.commit(event for events in owed.values() for event in events)
+        for key in owed:
+            self.failures[key] = AveError(f"the pool does not take the events about {key[0]}#{key[1]}")
+        return [key for key in keys if key not in owed]
 
     async def _start(self, client: Client, key: Key) -> None:
         """The intent is journaled first. If the result never is, the next visit looks before it sends again."""

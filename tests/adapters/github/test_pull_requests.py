@@ -178,6 +178,20 @@ async def test_files_give_features_and_raise_the_risk(rig):
     assert (await rig.status())["unmapped"] == [{"kind": "author", "name": "stranger"}]
 
 
+async def test_a_change_too_large_to_list_meets_every_rule_and_a_wide_matrix_is_read_whole(rig):
+    await rig.start(verifiers={"ci": {"check": "test *"}}, paths=[{"match": "db/", "risk": "high"}])
+    pull = rig.repo.open(files=[*(f"src/{n}.py" for n in range(3000)), "db/schema.sql"])
+    for leg in range(256):
+        rig.repo.check(pull["head"]["sha"], f"test {leg}", "success" if leg else "failure")
+        rig.repo.check(pull["head"]["sha"], f"other {leg}", "success")
+    rig.drop()
+    await rig.sweep()
+    assert (await rig.shown(pull), rig.inputs("Candidate")[0]["risk"]) == ("failure", 0.9)
+    end = rig.runtime.reader.end(rig.pool)
+    await rig.sweep()
+    assert rig.runtime.reader.end(rig.pool) == end + 1  # the ping, and no fact a second time
+
+
 async def test_repositories_share_a_pool_and_wait_only_for_their_own_checks(rig):
     links = {"e2e": {"check": "e2e", "repositories": "acme/web"}}
     await rig.start(repositories=["acme/api", "Acme/Web"], verifiers=links)

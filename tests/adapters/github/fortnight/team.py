@@ -164,6 +164,7 @@ class Team:
         sha = pull["head"]["sha"]
         if repo.name == QUEUED:
             group = repo.enqueue(pull)
+            repo.workflow(group, "ci.yml", "success", event="merge_group")
             repo.check(group, "test (3.11)", "success")
             repo.status(group, "lint", "success", "linter[bot]")
             for _ in range(_PATIENCE_HOURS):
