@@ -16,7 +16,7 @@ from ave_core.lifecycle import owed
 from ave_core.lifecycle.books import Checks, Stretch, Work
 from ave_core.lifecycle.state import PoolState
 from ave_core.model.gate.escape_rate import Sample
-from ave_core.records import Attempt, Booking, CandidateStatus, Case, Unit
+from ave_core.records import Attempt, Booking, CandidateStatus, Case, Run, Unit
 
 WORK_ROWS = 20_000
 STRETCH_VERDICTS = 10
@@ -74,21 +74,26 @@ def _work(state: PoolState, worker_id: str, task_class: str) -> Work:
     return books.totals.workers.setdefault(worker_id, {}).setdefault(task_class, Work())
 
 
-def runs_heard(case: Case, verifier_id: str) -> list[int]:
+def runs_heard(case: Case, verifier_id: str) -> tuple[Run, ...]:
     vote = case.votes.get(verifier_id)
-    return [] if vote is None else [run.number for run in vote.runs]
+    return () if vote is None else tuple(vote.runs)
 
 
-def checked(state: PoolState, case: Case, verifier: VerifierState, event: VerificationResult, heard: list[int]) -> None:
+def checked(
+    state: PoolState, case: Case, verifier: VerifierState, event: VerificationResult, heard: tuple[Run, ...]
+) -> None:
     """A result that is no repeat, after the runs `heard` before it. The legs of one run share its stated cost."""
     checks, cost = _checks(state, verifier.id), event.cost
     if not heard:
         checks.seen_size += case.review_cost
-    if event.run not in heard and (cost is not None or event.verdict != "skipped"):
+    is_new_run = not heard or all(run.number != event.run for run in heard)
+    if is_new_run and (cost is not None or event.verdict != "skipped"):
         checks.runs += 1
         checks.run_size += case.review_cost
         cost = case.review_cost * verifier.cost if cost is None else cost
     checks.spent += cost or 0.0
+    if event.verdict in ("accept", "reject"):
+        _note_verdict(state, case, verifier.id, event.verdict, {run.verdict for run in heard})
 
 
 def _checks(state: PoolState, verifier_id: str) -> Checks:
@@ -184,7 +189,7 @@ def _post(state: PoolState, case: Case, booking: Booking, sign: int) -> None:
         if booking.audit_good is not None:
             totals.audits.answered += sign
             totals.audits.answered_size += sign * case.review_cost
-    _post_verdicts(state, booking, sign)
+    _post_rejections(state, booking, sign)
     if booking.probe:
         return
     work = _work(state, case.spec.worker_id, case.task_class)
@@ -198,12 +203,8 @@ def _post(state: PoolState, case: Case, booking: Booking, sign: int) -> None:
         _sample(totals.false_rejects, booking, sign, counts_good=True)
 
 
-def _post_verdicts(state: PoolState, booking: Booking, sign: int) -> None:
-    bad = booking.probe or booking.defective or (booking.rejected and not booking.audit_good)
-    for name in booking.passed_by:
-        _note_verdict(state, name, False, bad, sign)
+def _post_rejections(state: PoolState, booking: Booking, sign: int) -> None:
     for name in booking.rejected_by:
-        _note_verdict(state, name, True, bad, sign)
         _checks(state, name).rejections += sign
     if booking.rejected and len(booking.rejected_by) == 1 and not booking.probe:
         checks = _checks(state, booking.rejected_by[0])
@@ -223,20 +224,20 @@ def _sample(sample: Sample, booking: Booking, sign: int, counts_good: bool) -> N
         sample.answer(booking.propensity, predicted, booking.audit_good == counts_good, sign)
 
 
-def _note_verdict(state: PoolState, verifier_id: str, rejects: bool, bad: bool, sign: int) -> None:
+def _note_verdict(state: PoolState, case: Case, verifier_id: str, verdict: str, said_before: set[str]) -> None:
+    """A candidate counts once for a verifier, and as rejected if any of its runs rejected it."""
     stretches = state.books.stretches.setdefault(verifier_id, [])
-    now_s = state.epoch_s()
-    # A correction takes a verdict out and puts it back, and both halves must fall in one stretch.
-    if not stretches or (sign > 0 and stretches[-1].verdicts >= STRETCH_VERDICTS):
+    is_first, now_s = said_before.isdisjoint(("accept", "reject")), state.epoch_s()
+    if not stretches or (is_first and stretches[-1].verdicts >= STRETCH_VERDICTS):
         if len(stretches) == STRETCHES:
             _join_two(stretches)
         stretches.append(Stretch(now_s, now_s))
     last = stretches[-1]
     last.to_s = now_s
-    last.verdicts += sign
-    last.rejections += sign * rejects
-    last.bad += sign * bad
-    last.misses += sign * (bad and not rejects)
+    last.rejections += verdict == "reject" and "reject" not in said_before
+    if is_first:
+        last.verdicts += 1
+        last.suspected += case.p_defect if case.stage else case.prior
 
 
 def _join_two(stretches: list[Stretch]) -> None:
@@ -244,14 +245,13 @@ def _join_two(stretches: list[Stretch]) -> None:
     best, least, later = 0, float("inf"), 1
     for index in range(len(stretches) - 2, -1, -1):
         later += stretches[index + 1].verdicts
-        if (size := (stretches[index].verdicts + stretches[index + 1].verdicts) / max(later, 1)) <= least:
+        if (size := (stretches[index].verdicts + stretches[index + 1].verdicts) / later) <= least:
             best, least = index, size
     older, newer = stretches[best], stretches.pop(best + 1)
     older.to_s = newer.to_s
     older.verdicts += newer.verdicts
     older.rejections += newer.rejections
-    older.bad += newer.bad
-    older.misses += newer.misses
+    older.suspected += newer.suspected
 
 
 def signs(state: PoolState) -> dict[str, Any]:

@@ -64,14 +64,14 @@ class Totals(Struct):
 
 
 class Stretch(Struct, array_like=True, gc=False):
-    """Consecutive verdicts of one verifier. A candidate is bad once it is rejected or found defective."""
+    """Consecutive verdicts of one verifier."""
 
     from_s: float | None
     to_s: float | None
     verdicts: int = 0
     rejections: int = 0
-    bad: int = 0
-    misses: int = 0
+    suspected: float = 0.0
+    """The defects expected among them: the sum of the belief in each candidate before the verdict."""
 
 
 class OwedAudit(Struct, array_like=True, gc=False):

@@ -54,8 +54,8 @@ export function missCharts({ report }) {
     ? [h("div.blocks", shown.map(block)), more("misses", rows.length, MISSES_SHOWN, MISSES_MOST)]
     : empty("No verifier has given enough verdicts in this period.");
   const about =
-    "Of the bad candidates that a verifier saw, the share that it passed; and of all, the share that it rejected. " +
-    "A candidate counts as bad once it is rejected or found defective. Each point covers at least 15 bad ones.";
+    "Misses are estimated without audits, from how much a verifier rejected of work that AVE thought this risky. " +
+    "Each point covers at least 80 verdicts.";
   return card("Misses over time", about, body, "full");
 }
 

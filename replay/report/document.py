@@ -103,7 +103,7 @@ def _tables(report: Row) -> list[Table]:
         Table("People", report["people"]["text"], ("task", "spent", "asked", "answered"), people, range(1, 4)),
     ]
     if spells := [_spell(row) for row in report["verifiers"] if row["lenient"]]:
-        about = "A candidate counts as bad once it is rejected or found defective."
+        about = "Each rejected at most half of what it usually does, of work that was as risky."
         tables.append(Table("Lenient spells", about, ("verifier", "from", "to", "what happened"), spells, range(0)))
     return tables
 

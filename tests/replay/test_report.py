@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 
+from ave_core import Engine
 from ave_core.lifecycle import accounts
 from ave_sim.worlds.catalog import DEMO, WORLDS
 from ave_sim.worlds.fleet import Fleet
@@ -190,16 +191,26 @@ def test_the_books_stay_bounded(monkeypatch):
     assert (len(stretches), sum(each[2] for each in stretches)) == (8, 300)
 
 
-def stretches(rng, *miss_rates):
-    misses = [sum(rng.random() < rate for _ in range(3)) for rate in miss_rates]
-    return [(n, n + 1, 10, 3 - missed, 3, missed) for n, missed in enumerate(misses)]
+def stretches(rng, *pairs):
+    """Each pair is the share of defects, which AVE knows, and the share of those that the verifier catches."""
+    rejections = [sum(rng.random() < 0.03 + risk * catch for _ in range(10)) for risk, catch in pairs]
+    return [(n, n + 1, 10, rejections[n], 10 * risk) for n, (risk, _) in enumerate(pairs)]
 
 
-def test_a_lenient_spell_is_flagged_and_a_steady_verifier_seldom_is():
-    rng = random.Random(1)
-    spell = lenience.lenient_spell(stretches(rng, *[0.2] * 20, *[0.95] * 8, *[0.2] * 20))
-    assert (spell["from_s"], spell["to_s"]) == pytest.approx((20, 28), abs=2)
-    assert sum(bool(lenience.lenient_spell(stretches(rng, *[0.3] * 50))) for _ in range(100)) <= 10
+def test_a_lenient_spell_is_flagged_and_neither_chance_nor_safer_work_is():
+    rng, usual = random.Random(1), [(0.3, 0.8)] * 20
+    spell = lenience.lenient_spell(stretches(rng, *usual, *[(0.3, 0.05)] * 12, *usual))
+    assert (spell["from_s"], spell["to_s"]) == pytest.approx((20, 32), abs=3)
+    safer = [stretches(rng, *usual, *[(0.02, 0.8)] * 12, *usual) for _ in range(100)]
+    assert sum(lenience.lenient_spell(each) is not None for each in safer) <= 3
+
+
+def test_the_demos_lenient_reviewer_is_the_one_that_is_flagged():
+    fleet, engine = Fleet(DEMO, 1, 1000, {"seed": 1}), Engine()
+    while batch := fleet.next_batch():
+        fleet.observe([output for event in batch for output in engine.handle(event)])
+    stretches = engine.pool("default").statement()["stretches"]
+    assert [name for name, rows in stretches.items() if lenience.lenient_spell(rows)] == ["fjord-review"]
 
 
 def test_the_command_prints_text_and_json_and_writes_a_page_that_needs_nothing(tmp_path):

@@ -90,16 +90,16 @@ def test_a_lenient_reviewer_is_flagged_and_unmeasured_rates_are_called_assumed(p
     """Every third candidate is bad. The reviewer sees that, except for a while."""
     reviewer = {"type": "Verifier", "verifier_id": "reviewer", "family": "cedar"}
     story = [*opening(), reviewer]
-    for n in range(210):
+    for n in range(300):
         name, word = f"c{n}", "accept" if n % 3 else "reject"
-        said = verdict(name, "accept" if 90 <= n < 135 else word, "reviewer")
+        said = verdict(name, "accept" if 120 <= n < 210 else word, "reviewer")
         story += at(20 * n, unit(name, required_validators=["tests"]), candidate(name), said, verdict(name, word))
     page.goto(team.post(story).link())
     concerns(page).get_by_text("Went lenient: reviewer").click()
     reliability = card(page, "Verifier reliability")
     expect(reliability.locator("tr", has=page.locator(".badge", has_text="lenient"))).to_contain_text("reviewer")
     misses = card(page, "Misses over time").locator("[data-key=reviewer]")
-    expect(misses).to_contain_text(re.compile(r"it passed 1\d of 1\d bad candidates"))
+    expect(misses).to_contain_text(re.compile(r"it rejected 0 of \d+ candidates"))
     expect(misses.locator("path.line.two")).to_be_attached()
 
     expect(reliability.get_by_text("assumed")).to_have_count(4)
