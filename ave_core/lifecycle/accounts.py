@@ -31,6 +31,7 @@ def open_books(state: PoolState) -> None:
         books.opened_offset, books.opened_s = state.offset, state.epoch_s()
         for case in state.cases.values():
             case.booking = Booking(counted=True, escalated=bool(case.escalation))
+            books.totals.decided += _is_weighed(case.booking)
 
 
 def assigned(state: PoolState, unit: Unit, worker: WorkerState) -> None:
@@ -124,7 +125,14 @@ def unit_lost(state: PoolState, cause: str) -> None:
 def escalated(state: PoolState, case: Case) -> None:
     state.books.totals.decisions.asked += 1
     state.books.totals.decisions.asked_size += case.review_cost
-    case.booking = replace(case.booking or _FROM_BEFORE_THE_BOOKS, escalated=True)
+    old = case.booking or _FROM_BEFORE_THE_BOOKS
+    case.booking = replace(old, escalated=True)
+    state.books.totals.decided += _is_weighed(case.booking) - _is_weighed(old)
+
+
+def _is_weighed(booking: Booking) -> bool:
+    """For the share decided alone. An escalation counts at once, or that share would rise when nobody answers."""
+    return booking.counted and (booking.escalated or booking.decided) and not booking.probe
 
 
 def settled(state: PoolState, case: Case) -> None:
@@ -136,6 +144,7 @@ def settled(state: PoolState, case: Case) -> None:
     case.booking = new
     if case.probe and case.attempt.billed is not None:  # a probe is not its worker's work
         _bill(state, case.task_class, case.attempt, None)
+    state.books.totals.decided += _is_weighed(new) - _is_weighed(old)
     if new.counted:
         _post(state, case, old, -1)
         _post(state, case, new, 1)
@@ -161,7 +170,7 @@ def _booking(state: PoolState, case: Case, old: Booking) -> Booking:
         accepted=accepted,
         once_accepted=old.once_accepted or accepted or case.alone == "accept",
         rejected=rejected,
-        by_person=case.basis == "human",
+        by_person=bool(case.rulings) or case.basis == "human",
         rulings=0 if case.echo else max(len(case.rulings) - case.audit_by_ruling, 0),
         probe=case.probe,
         passed_by=tuple([name for name, vote in votes if vote.rejects is False]),
@@ -195,7 +204,6 @@ def _post(state: PoolState, case: Case, booking: Booking, sign: int) -> None:
     work = _work(state, case.spec.worker_id, case.task_class)
     work.accepted += sign * booking.accepted
     work.rejected += sign * booking.rejected
-    totals.decided += sign
     totals.alone += sign * booking.needed_nobody
     if booking.alone == "accept":
         _sample(totals.escapes, booking, sign, counts_good=False)

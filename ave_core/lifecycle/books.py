@@ -56,6 +56,7 @@ class Totals(Struct):
     """Escalations, and the decisions that people gave, overrulings included."""
     audits: Task = field(default_factory=Task)
     decided: int = 0
+    """Candidates that were accepted, rejected or escalated."""
     alone: int = 0
     escapes: Sample = field(default_factory=Sample)
     false_rejects: Sample = field(default_factory=Sample)

@@ -80,7 +80,7 @@ function quality(state, { escapes: { target, interval } }) {
       lines: [{ key: "share_alone", label: "Alone", tone: "one", area: true }],
       format: percent,
       least: 1,
-      nothing: "No candidate was decided in this period.",
+      nothing: "No candidate was decided or escalated in this period.",
     },
     lost: {
       title: "Units lost",

@@ -83,7 +83,7 @@ def bill(period: Period, opening: Statement | None, closing: Statement, person_c
         "pool": period.pool,
         "period": {
             "from_s": period.from_s,
-            "to_s": period.now_s if period.to_s is None else period.to_s,
+            "to_s": max(period.now_s, period.from_s or period.now_s) if period.to_s is None else period.to_s,
             "from_offset": opening["offset"] if opening else 0,
             "to_offset": closing["offset"],
         },

@@ -13,6 +13,7 @@ _STANDINGS = {
     "under": "within the target of",
     "unproven": "not yet told apart from the target of",
 }
+_CAUSES = {"deadline": "past their deadline", "waited": "never routed", "attempts": "out of attempts"}
 
 
 class Headline(NamedTuple):
@@ -57,7 +58,7 @@ def _headlines(report: Row) -> list[Headline]:
     parts = f"workers {amount(spend['workers'])}, checks {amount(spend['verifiers'])}, people {amount(spend['people'])}"
     saving = f"{percent(every['share'])} of the {amount(every['cost'])} that every check on every candidate would cost"
     needed_nobody = f"{decisions['alone']:,} of {plural(decisions['decided'], 'candidate')} needed no person"
-    lost = ", ".join(f"{count:,} {cause}" for cause, count in decisions["lost"].items())
+    lost = ", ".join(f"{count:,} {_CAUSES.get(cause, cause)}" for cause, count in decisions["lost"].items())
     return [
         Headline("Spent", amount(spend["total"]), parts),
         Headline("Saved on checks", amount(every["saved"]), saving if every["cost"] else "there was nothing to check"),
@@ -110,5 +111,5 @@ def _tables(report: Row) -> list[Table]:
 
 def _spell(row: Row) -> list[str]:
     spell = row["lenient"]
-    ends = ("-" if spell[end] is None else moment(spell[end]) for end in ("from_s", "to_s"))
+    ends = ("-" if spell[end] is None else moment(spell[end]).replace("T", " ") for end in ("from_s", "to_s"))
     return [row["verifier_id"], *ends, spell["text"]]

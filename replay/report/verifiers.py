@@ -3,7 +3,7 @@
 from typing import Any
 
 from replay.report import lenience
-from replay.report.figures import Rate, amount, plural, rate_of
+from replay.report.figures import amount, plural, rate_of
 
 Row = dict[str, Any]
 
@@ -50,14 +50,20 @@ def _alone(checks: Row) -> Row:
     if not lone:
         return row | {"defects": 0.0, "interval": None, "text": "Nothing: it made no rejection alone."}
     made = f"It alone rejected {lone:,}" + (f" ({unopposed:,} that no other saw)" if unopposed else "")
-    if not unconfirmed:
-        audited = Rate(0.0, (0.0, 0.0), 0)
-    if audited.rate is None or audited.interval is None:
+    if audited.rate is not None and audited.interval is not None:
+        defects, low, high = (confirmed + unconfirmed * share for share in (audited.rate, *audited.interval))
+    elif confirmed >= unconfirmed:  # people have settled most of them, and the rest may go either way
+        defects, low, high = confirmed, confirmed, lone
+    else:
         text = f"{made}; too few labels ({row['labels']}) to say how many were defects."
         return row | {"defects": None, "interval": None, "text": text}
-    defects, low, high = (confirmed + unconfirmed * share for share in (audited.rate, *audited.interval))
-    text = f"{made}, among them about {plural(round(defects), 'defect')} ({low:,.0f} to {high:,.0f})."
+    text = f"{made}, among them {_estimate(defects, [low, high], 'defect')}."
     return row | {"defects": defects, "interval": [low, high], "text": text}
+
+
+def _estimate(count: float, interval: list[float], noun: str) -> str:
+    low, high = map(round, interval)
+    return plural(low, noun) if low == high else f"about {plural(round(count), noun)} ({low:,} to {high:,})"
 
 
 def _sole_validators(name: str, verifiers: dict[str, Row]) -> list[str]:
@@ -77,11 +83,8 @@ def _cancelling(checks: Row, alone: Row, sole_validators: list[str]) -> Row:
     elif alone["interval"] is None:
         text = f"{saves}, and lets up to {plural(alone['rejections'], 'rejected candidate')} through; too few labels."
     else:
-        low, high = alone["interval"]
-        more = plural(round(alone["defects"]), "more defect")
-        text = (
-            f"{saves}, and lets about {more} through ({low:,.0f} to {high:,.0f}), unless another verifier catches them."
-        )
+        more = _estimate(alone["defects"], alone["interval"], "more defect")
+        text = f"{saves}, and lets through {more}, unless another verifier steps in."
     if sole_validators:
         text += f" No other verifier runs {', '.join(sole_validators)}."
     figures = {"saves": checks["spent"], "more_defects": alone["defects"], "interval": alone["interval"]}

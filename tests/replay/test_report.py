@@ -154,7 +154,7 @@ def test_people_are_counted_and_priced(tmp_path):
         (1, 1, 10),
         (0, 0, 0),
     ]
-    assert (unpriced["spend"]["people"], priced["decisions"]["share_alone"]) == (0, 0.5)
+    assert (unpriced["spend"]["people"], priced["decisions"]["share_alone"]) == (0, 1 / 3)
     assert "no price" in unpriced["people"]["text"]
 
 
@@ -168,6 +168,12 @@ def test_what_a_verifier_alone_caught_needs_labels(tmp_path):
     low, high = ci["alone"]["interval"]
     assert 8 <= low < ci["cancelling"]["more_defects"] == pytest.approx(16) and 16 < high <= 20
     assert (ci["cancelling"]["saves"], ci["cancelling"]["sole_validators"]) == (10, ["tests"])
+
+
+def test_a_persons_rejection_confirms_a_lone_catch(tmp_path):
+    stories = [decided("a", "reject"), decided("b", "reject"), decided("c", "reject")]
+    found = billed(tmp_path, opening(), *stories, [ruling("a", "reject"), ruling("b", "reject")])
+    assert row(found, "verifiers", "ci")["alone"]["interval"] == [2, 3]
 
 
 @pytest.mark.parametrize("seed", range(5))
