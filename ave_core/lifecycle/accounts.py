@@ -13,14 +13,13 @@ from msgspec.structs import replace
 from ave_core.events.work import VerificationResult
 from ave_core.fleet import VerifierState, WorkerState
 from ave_core.lifecycle import owed
-from ave_core.lifecycle.books import Checks, Stretch, Work
+from ave_core.lifecycle.books import Checks, Work
 from ave_core.lifecycle.state import PoolState
+from ave_core.lifecycle.stretches import note_verdict
 from ave_core.model.gate.escape_rate import Sample
 from ave_core.records import Attempt, Booking, CandidateStatus, Case, Run, Unit
 
 WORK_ROWS = 20_000
-STRETCH_VERDICTS = 10
-STRETCHES = 60
 
 _NEW, _FROM_BEFORE_THE_BOOKS = Booking(counted=True), Booking(counted=False)
 
@@ -94,7 +93,7 @@ def checked(
         cost = case.review_cost * verifier.cost if cost is None else cost
     checks.spent += cost or 0.0
     if event.verdict in ("accept", "reject"):
-        _note_verdict(state, case, verifier.id, event.verdict, {run.verdict for run in heard})
+        note_verdict(state, case, verifier.id, event.verdict, {run.verdict for run in heard})
 
 
 def _checks(state: PoolState, verifier_id: str) -> Checks:
@@ -230,36 +229,6 @@ def _sample(sample: Sample, booking: Booking, sign: int, counts_good: bool) -> N
     sample.add(predicted, sign)
     if booking.propensity is not None and booking.audit_good is not None:
         sample.answer(booking.propensity, predicted, booking.audit_good == counts_good, sign)
-
-
-def _note_verdict(state: PoolState, case: Case, verifier_id: str, verdict: str, said_before: set[str]) -> None:
-    """A candidate counts once for a verifier, and as rejected if any of its runs rejected it."""
-    stretches = state.books.stretches.setdefault(verifier_id, [])
-    is_first, now_s = said_before.isdisjoint(("accept", "reject")), state.epoch_s()
-    if not stretches or (is_first and stretches[-1].verdicts >= STRETCH_VERDICTS):
-        if len(stretches) == STRETCHES:
-            _join_two(stretches)
-        stretches.append(Stretch(now_s, now_s))
-    last = stretches[-1]
-    last.to_s = now_s
-    last.rejections += verdict == "reject" and "reject" not in said_before
-    if is_first:
-        last.verdicts += 1
-        last.suspected += case.p_defect if case.stage else case.prior
-
-
-def _join_two(stretches: list[Stretch]) -> None:
-    """Joins the neighbours that are smallest for their age, so that detail fades with distance."""
-    best, least, later = 0, float("inf"), 1
-    for index in range(len(stretches) - 2, -1, -1):
-        later += stretches[index + 1].verdicts
-        if (size := (stretches[index].verdicts + stretches[index + 1].verdicts) / later) <= least:
-            best, least = index, size
-    older, newer = stretches[best], stretches.pop(best + 1)
-    older.to_s = newer.to_s
-    older.verdicts += newer.verdicts
-    older.rejections += newer.rejections
-    older.suspected += newer.suspected
 
 
 def signs(state: PoolState) -> dict[str, Any]:

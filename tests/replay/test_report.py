@@ -190,7 +190,7 @@ def test_outcomes_in_any_order_and_their_retractions_count_once(seed):
 
 def test_the_books_stay_bounded(monkeypatch):
     monkeypatch.setattr(accounts, "WORK_ROWS", 5)
-    monkeypatch.setattr(accounts, "STRETCHES", 8)
+    monkeypatch.setattr("ave_core.lifecycle.stretches.STRETCHES", 8)
     statement = pool_after(opening(), *(decided(f"c{n}", task_class=f"k{n}") for n in range(300))).statement()
     classes, stretches = statement["totals"]["workers"]["agent"], statement["stretches"]["ci"]
     assert (len(classes), sum(work["spent"] for work in classes.values())) == (6, 900)
