@@ -67,6 +67,8 @@ def _json(path: Path, text: str) -> Table:
         records.append(value)
     if len(records) == 1 and isinstance(records[0], list):
         unit, lines, records = "record", list(range(1, len(records[0]) + 1)), records[0]
+    elif len(records) == 1 and path.suffix.lower() == ".json":
+        raise AveError(f"{path}: holds one JSON value; a table is an array of objects, or one object a line")
     for line, record in zip(lines, records, strict=True):
         if not isinstance(record, dict):
             raise AveError(f"{path}: {unit} {line}: should be a JSON object, with a key for each column")

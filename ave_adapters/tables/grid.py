@@ -45,6 +45,9 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> Header:
     enough = usual if usual <= 2 else usual - 1
     first_full = next((index for index, cells in enumerate(filled) if len(cells) >= enough), 0)
     index = familiar.index(max(familiar)) if any(familiar) else first_full
+    # One familiar word under a row that is as full is a value, as `score` may be in a column of metrics.
+    if max(familiar, default=0) == 1 and len(filled[first_full]) >= max(len(filled[index]), 3):
+        index = min(index, first_full)
     return Header(max(familiar, default=0), usual, index)
 
 
@@ -119,9 +122,9 @@ def refuse_too_many(path: Path, rows: int, columns: int) -> None:
 
 
 def _holds_data(cells: list[str], keys: list[str]) -> bool:
-    """Empty rows, comments, and the headings again where two files were joined, do not."""
+    """Empty rows, rows of dashes, comments, and the headings again where two files were joined, do not."""
     first = cells[0].lstrip("\ufeff").strip() if cells else ""
-    if (not first or first.startswith(("# ", "```"))) and not any(map(str.strip, cells[1:])):
+    if (not first.strip("-") or first.startswith(("# ", "```"))) and not "".join(cells[1:]).replace("-", "").strip():
         return False
     may_be_headings = keys and first[-1:].casefold() == keys[0][-1:] and key(first) == keys[0]
     return not may_be_headings or list(map(key, cells[1 : len(keys)])) != keys[1:]

@@ -118,7 +118,7 @@ class Table:
     def _is_local(self, heading: str) -> bool:
         """Whether a point may mark thousands: in a file with semicolons, or where a sheet holds numbers as text."""
         if self.unit == "row" and self.typed is not None and heading in self.typed:
-            return set(map(type, self.typed[heading])) == {str}
+            return any(numbers.is_number(value) for value in self.typed[heading] if type(value) is str)
         return self.delimiter == ";"
 
     def _plain_numbers(self, heading: str) -> NDArray[np.float64] | None:

@@ -44,6 +44,7 @@ def assert_is_the_example(matrix):
         (WIDE.replace(",", ";").replace(".", ","), {}),
         (WIDE.replace("0.9", "90%"), {}),
         (LONG, {}),
+        (WIDE.replace("judge\n", "judge\n-,-,---,-\n"), {}),
         (f"```csv\n{WIDE}```\n", {}),
         ("item,truth,scores.tests,scores.judge\n7,1,C,0.9\n8,0,I,\n9,,,-1.25\n", {}),
         ("item,truth,tests,judge,date\n9,,,-1.25,01/03/2026\n7,1,1,0.9,02/01/2026\n8,0,0,,13/02/2026", {}),
@@ -146,6 +147,7 @@ def test_each_workers_answer_to_a_task_is_an_item(tmp_path):
             "'reason'.*\n  --item-column trace_id --truth-column label --verifier-columns 'llm label'",
         ),
         ("item,truth,who,said\nt,1,a,1\nt,1,b,0\n", {}, "--verifier-name-column who --verdict-column said"),
+        ("qid,metric,value,human\nq,score,3,1\nr,score,2,0\n", {}, "Its columns are 'qid', 'metric'"),
         (WIDE, {"verifier_columns": ["jugde"]}, "no column 'jugde' for --verifier-columns; its columns are 'item'"),
         (WIDE, {"verifier_columns": ["truth"]}, "cannot be a verifier and something else"),
         (WIDE, {"feature_columns": ["truth"]}, "cannot also be a feature"),
@@ -171,6 +173,14 @@ def test_a_damaged_file_and_a_missing_extra_are_named(tmp_path, monkeypatch, suf
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(AveError, match="extra; in a clone, run: pip install"):
         read(tmp_path, WIDE, f"a{suffix}")
+
+
+def test_a_sheets_text_may_be_in_any_notation(tmp_path):
+    write_table(tmp_path / "a.xlsx", {"truth": [1, 0], "judge": [893, "1.893"]})
+    with pytest.raises(AveError, match="ambiguous"):
+        read_matrix(tmp_path / "a.xlsx")
+    write_table(tmp_path / "a.xlsx", {"truth": [1, 0], "judge": [893, 1.893]})
+    assert read_matrix(tmp_path / "a.xlsx").scores.tolist() == [[893], [1.893]]
 
 
 def test_a_workbook_with_several_sheets(tmp_path):
