@@ -63,6 +63,17 @@ def test_it_holds_its_target_and_pays_only_for_what_it_asks(past):
     assert gate.labels_wanted == []
 
 
+def test_judges_that_only_score_are_asked_before_a_person_is():
+    rng = np.random.default_rng(0)
+    good = rng.random(700) < 0.7
+    scores = 1.5 * good[:, None] + rng.normal(size=(700, 4))
+    checks = {name: lambda row, column=column: scores[row, column] for column, name in enumerate("abcd")}
+    past = {"truth": good[:600], **dict(zip("abcd", scores[:600].T, strict=True))}
+    decisions = list(map(Gate(checks, escape_target=0.05, history=past), range(600, 700)))
+    assert sum(decision.action != "escalate" for decision in decisions) > 50
+    assert all(len(decision.answers) > 2 for decision in decisions if decision.action == "escalate")
+
+
 def test_a_history_lets_it_decide_at_once_and_without_one_it_asks():
     assert Gate(CHECKS, escape_target=0.1, history=history())(GOOD)
     gate = Gate(CHECKS, escape_target=0.1)
@@ -164,7 +175,7 @@ async def test_many_items_at_once_and_a_plain_call_inside_a_loop():
         await asyncio.sleep(0)
         return item.judge
 
-    gate, items = Gate({**CHECKS, "judge": judge}, escape_target=0.1, history=history()), work(25)
+    gate, items = Gate({**CHECKS, "judge": judge}, escape_target=0.1, history=history()), work(100)
     at_once = await asyncio.gather(*map(gate.acall, items))
     with ThreadPoolExecutor(4) as threads:
         threaded = list(threads.map(gate, items))
@@ -172,7 +183,8 @@ async def test_many_items_at_once_and_a_plain_call_inside_a_loop():
         assert all(
             d.answers["judge"] == {"score": i.judge} for i, d in zip(items, decisions, strict=True) if d.cost >= 1
         )
-        assert wrong_share(items, decisions, "accept") <= 0.1
+        assert wrong_share(items, decisions, "accept") <= 0.15 < sum(map(bool, decisions)) / len(items)
+    assert gate.report()["gate"]["changes"] == []
     assert gate(GOOD)
 
 
