@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import uuid
 from contextlib import closing, contextmanager
 from urllib.parse import urlencode
@@ -10,9 +11,10 @@ import pytest
 from playwright.sync_api import expect
 
 from streams.settings import Settings
+from tests import journals
 from tests.kafka.workers import WorkerProcess, wait_for
 from tests.web import chromium
-from tests.web.servers import TOKENS, WITH_TOKENS, Caller, served
+from tests.web.servers import TOKENS, WITH_TOKENS, Caller, environment
 
 expect.set_options(timeout=30_000)
 
@@ -50,8 +52,13 @@ def page(browser):
 def running(request, runtime, folder, port=0):
     """A server over a new journal, with a caller that holds the operator's token."""
     if runtime == "embedded":
-        with served(folder, WITH_TOKENS, flags=["--port", port]) as caller:
-            yield Caller(caller.url, TOKENS["operator"], caller.store)
+        command = journals.command("serve", "--data-dir", folder, "--clock", "events", "--port", port)
+        with subprocess.Popen(command, env=environment(WITH_TOKENS), stderr=subprocess.PIPE, text=True) as process:
+            try:
+                url = next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line)))
+                yield Caller(url, TOKENS["operator"], ["--data-dir", folder])
+            finally:
+                process.kill()
         return
     prefix = f"t{uuid.uuid4().hex[:8]}."
     settings = Settings(brokers=request.getfixturevalue("broker").address, prefix=prefix, partitions=1, timeout_s=30)

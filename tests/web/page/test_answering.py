@@ -85,9 +85,10 @@ def test_an_explanation_follows_its_candidate_and_can_overrule_it_or_report_a_de
     expect(standing.locator(".badge")).to_have_text(["rejected", "escaped"])
 
 
-def test_the_command_answers_too(team):
+def test_the_command_answers_too(team, monkeypatch):
     team.post(opening(audit_rate=1), escalated("stuck"), decided("drawn"))
     for words in (["--reject", "stuck"], ["--defect", "drawn", "--reason", "off by one"]):
+        monkeypatch.setenv("AVE_HTTP_TOKEN", team.server.token)
         done = journals.cli("inbox", "--pool", team.pool, "--by", "ada", *words, *team.server.store)
         assert done.code == 0, done.err
     wait_for(lambda: not any(team.server.get("/v1/inbox", pool=team.pool).json["totals"].values()), "an empty inbox")
