@@ -310,8 +310,8 @@ class Case(Struct, array_like=True, gc=False):
     """The `at` of the event that last made it the unit's head."""
     booking: Booking | None = None
     """None if it was settled before the pool kept books."""
-    lead: float = 0.0
-    """How far its log-odds of a defect lay above its class's, by its worker's record."""
+    lead: float = 1.0
+    """Its odds of a defect over those of its class, by its worker's record."""
     features_note: str = ""
     """Names the features that moved its prior."""
 

@@ -2,7 +2,7 @@
 
 import math
 
-from ave_core.decide import rules
+from ave_core.decide import rules, study
 from ave_core.decide.decisions import Step
 from ave_core.decide.situation import Situation
 from ave_core.decide.stopping import Stakes
@@ -34,11 +34,8 @@ def stakes(case: Case, situation: Situation, model: Model) -> Stakes:
     escape = _escape_cost(case, model)
     even = 1.0 / (1.0 + escape)
     if accepts is None and rejects is None:
-        person = _person_price(case, situation, model)
-        if not _is_capped(case, None, model):
-            return Stakes(escape, 1.0, person)
-        person = min(person, 1.0 - even)
-        return Stakes(max(escape, person / HIGH_RISK_LIMIT), 1.0, person)
+        limit = HIGH_RISK_LIMIT if _is_capped(case, None, model) else 1.0
+        return Stakes(escape, 1.0, _person_price(case, situation, model), limit=limit)
     first = accepts or rejects
     learning = first is not None and not first.cut and first.labels < _LEARNING_LABELS
     person = _CHECK_PRICE * (_LEARNING_CHECKS if learning else _PERSON_CHECKS) * situation.human.scarcity()
@@ -149,7 +146,7 @@ def audit_chance(case: Case, step: Step, situation: Situation, model: Model) -> 
             where = place(account.side, step.belief.p_defect)
             if where < account.cut:
                 return account.audit_chances[where]
-    return model.evidence.audits.rate(situation.policy.audit_rate)
+    return study.audit_chance(case, situation, model)
 
 
 def _accounts(case: Case, situation: Situation, model: Model) -> tuple[Account | None, Account | None]:

@@ -73,7 +73,7 @@ def worker_posterior(model: Model, case: Case) -> tuple[float, float]:
     """Alpha and beta for the candidate's worker in its class. A stranger has the class's rate, as of four results."""
     worker = model.workers.get(case.spec.worker_id)
     if worker is None or not model.on["posteriors"]:
-        success = 1.0 / (1.0 + exp(model.evidence.reliability.defect_level(case.task_class)))
+        success = 1.0 / (1.0 + model.evidence.reliability.defect_odds(case.task_class))
         return 4.0 * success, 4.0 * (1.0 - success)
     return method_of(model).posterior(model, case.task_class, case.attempt.depth, worker.slot)
 

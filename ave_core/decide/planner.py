@@ -1,9 +1,8 @@
 """Plans a candidate's checks: automatic ones, required validators, the floor, and then whatever is worth its price."""
 
 import math
-from functools import cached_property
 
-from ave_core.decide import autonomy
+from ave_core.decide import autonomy, study
 from ave_core.decide.decisions import Step
 from ave_core.decide.presets import method_of
 from ave_core.decide.rules import may_reject
@@ -36,6 +35,8 @@ class Planner:
                     stage.add(slot, 1.0, "runs on every push")
         if stage.missing and self.stages_left > 0:
             self._cover_validators()
+        if self.case.stage == 0 and study.is_studied(self.case, self.situation, self.model):
+            self._ask_widely()
         if self.may_reject and not step.picks and (reason := self.lost()):
             return Step("reject", [reason])
         if self.stages_left > 0:
@@ -100,6 +101,12 @@ class Planner:
                     stage.draw(able - stage.full, f"runs the required validator {name}")
                 elif able:
                     stage.waits_on |= able
+
+    def _ask_widely(self) -> None:
+        stage = self.stage
+        slots = ranking(stage.node, eligible, self.model).slots if (eligible := stage.unspent - stage.full - stage.panel.people) else []
+        for slot in slots[: constants.WIDE_PANEL[1]]:
+            stage.add(slot, 1.0, "to learn how good it is")
 
     def _fill_stage(self) -> None:
         """Picks along the path on which everyone passes. Under a budget, it keeps this stage's share of that path."""
@@ -170,28 +177,20 @@ class FixedQuorum(Planner):
 class LeastLoss(Planner):
     """Asks while a check is worth its price, and takes the ending that is expected to lose least."""
 
-    @cached_property
-    def stakes(self) -> Stakes:
-        return autonomy.stakes(self.case, self.situation, self.model)
-
     def worth_asking(self, eligible: Slots, need: int) -> bool:
-        stage, checks, families = self.stage, [], self.stage.passed.copy()
-        for slot in self._next_few(eligible, need):
-            counts = slot not in self.tally.kin and stage.panel.family[slot] not in families
-            checks.append(Check(slot, self._price(slot), counts))
-            if counts:
-                families.add(stage.panel.family[slot])
-        if checks and self._is_bound_for_a_person(need, checks[0].price):
-            return True
-        need = min(need, len(families) - len(stage.passed), constants.LOOKAHEAD)
+        node, stakes = self.stage.node, autonomy.stakes(self.case, self.situation, self.model)
+        key = eligible, min(need, 2), frozenset(self.stage.passed) if need else None
+        checks = node.memo.get(key) or node.memo.setdefault(key, self._next_few(eligible, need))
         holds = self._may_hold() and not self.model.policy.has_target()
-        lookahead = Lookahead(self.stakes, checks, constants.CHECK_PRICE[0] if holds else math.inf)
-        return lookahead.worth_asking(
-            stage.node, with_odds(self.case.prior, stage.node.factor()), need, self.may_reject
-        )
+        lookahead = Lookahead(stakes, checks, self._price(), constants.CHECK_PRICE[0] if holds else math.inf)
+        if not self.stage.step.picks and len(self.case.votes) * lookahead.price * checks[0].cost < stakes.before_person:
+            p_defect = self.tally.p_defect
+            if lookahead.ending(1.0 - p_defect, p_defect, need, self.may_reject) >= 0.999 * stakes.person:
+                return True
+        return lookahead.worth_asking(node, with_odds(self.case.prior, node.factor()), need, self.may_reject)
 
     def conclude(self) -> Step:
-        p_defect, stakes = self.tally.p_defect, self.stakes
+        p_defect, stakes = self.tally.p_defect, autonomy.stakes(self.case, self.situation, self.model)
         too_likely = p_defect * stakes.escape > (1.0 - p_defect) * stakes.false_reject
         if too_likely and self.may_reject:
             return Step("reject", [_weighed(p_defect, stakes, "above")])
@@ -202,41 +201,33 @@ class LeastLoss(Planner):
             return Step("reject", [_weighed(p_defect, stakes, "above")])  # which the rules make an escalation
         return step
 
-    def _is_bound_for_a_person(self, need: int, price: float) -> bool:
-        """Whether it would be escalated now, and the stakes allow another check at this price before that."""
-        stakes, p_defect = self.stakes, self.tally.p_defect
-        if self.stage.step.picks or len(self.case.votes) * price >= stakes.before_person:
-            return False
-        ending = Lookahead(stakes, (), math.inf).ending(1.0 - p_defect, p_defect, need, self.may_reject)
-        return ending >= 0.999 * stakes.person
-
     def _may_hold(self) -> bool:
         """Work that everybody passed is never held back on assumptions alone."""
         measured = self.model.labels >= MEASURED_LABELS and not self.model.evidence.audits.stale
         return measured or bool(self.tally.rejecters)
 
-    def _next_few(self, eligible: Slots, need: int) -> list[int]:
-        """The best of each family first, and while the floor is unmet, those who count toward it before them."""
-        stage, firsts, seconds = self.stage, [], []
+    def _next_few(self, eligible: Slots, need: int) -> list[Check]:
+        """The best of each family first and, while the floor is unmet, those who count toward it before the rest."""
+        stage, model, firsts, seconds = self.stage, self.model, [], []
         families = stage.passed.copy() if need else set()
-        for slot in ranking(stage.node, eligible, self.model).slots:
-            family = stage.panel.family[slot]
+        for slot in ranking(stage.node, eligible, model).slots:
+            family, cost = stage.panel.family[slot], model.check_rates[slot] / model.usual_check_cost
+            if slot in stage.panel.people:
+                cost = max(cost, constants.PERSON_COST)
             if family in families or (need and slot in self.tally.kin):
-                seconds.append(slot)
+                stands_in = need == 1 and family not in stage.passed and slot not in self.tally.kin
+                seconds.append(Check(slot, cost, stands_in))
             else:
-                firsts.append(slot)
+                firsts.append(Check(slot, cost, True))
                 families.add(family)
-        return (firsts + seconds)[: max(constants.LOOKAHEAD, min(need, constants.LOOKAHEAD) + 1)]
+        return (firsts + seconds)[: constants.LOOKAHEAD + (need > 0)]
 
-    def _price(self, slot: int) -> float:
-        """With no budget a large change is no dearer to check than a small one, since it hides no less."""
-        model, (unlimited, budgeted) = self.model, constants.CHECK_PRICE
-        cost, budget = model.check_rates[slot] / model.usual_check_cost, self.situation.review
-        if slot in model.panel.people:
-            return unlimited * max(cost, constants.PERSON_COST) * self.situation.human.scarcity()
-        if budget.capacity is None or not model.on["prices"]:
-            return unlimited * cost
-        return budgeted * budget.scarcity() * cost * self.case.review_cost / model.evidence.typical.review_cost
+    def _price(self) -> float:
+        """Of a typical check. With no budget a large change is no dearer than a small one, since it hides no less."""
+        (unlimited, budgeted), budget = constants.CHECK_PRICE, self.situation.review
+        if budget.capacity is None or not self.model.on["prices"]:
+            return unlimited
+        return budgeted * budget.scarcity() * self.case.review_cost / self.model.evidence.typical.review_cost
 
 
 def _weighed(p_defect: float, stakes: Stakes, side: str) -> str:

@@ -5,11 +5,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from ave_core.model.belief import Node
+from ave_core.model.constants import LOOKAHEAD
 
 
 class Stakes(Struct, frozen=True, gc=False):
@@ -24,11 +24,13 @@ class Stakes(Struct, frozen=True, gc=False):
     before_person: float = 0.0
     """What may be spent on checks of work that would go to a person, though their votes alone could not save that.
     Their scores may, and otherwise the person's answer is a label for each of them."""
+    limit: float = 1.0
+    """The highest chance of a defect at which it may be accepted."""
 
 
-class Check(NamedTuple):
+class Check(Struct, gc=False):
     slot: int
-    price: float
+    cost: float
     counts: bool
     """Whether its pass would add a family toward the floor."""
 
@@ -37,37 +39,42 @@ class Lookahead(Struct, gc=False):
     stakes: Stakes
     checks: Sequence[Check]
     """They are asked in this order, for as long as that pays."""
+    price: float
+    """Of a unit of cost."""
     holding: float
     """The price of holding back work that nobody has rejected, on top of a false reject. Infinite if it may not be."""
 
     def worth_asking(self, node: Node, p_defect: float, need: int, rejected: bool) -> bool:
         """`need` is how many more families must pass it, and `rejected` whether it may be rejected as things stand."""
-        now = self.ending(1.0 - p_defect, p_defect, need, rejected)
-        return self.least_loss(node, 1.0 - p_defect, p_defect, need, rejected) < now
+        good, bad = 1.0 - p_defect, p_defect
+        if need:  # a floor beyond the horizon is taken as met there
+            need = min(need, LOOKAHEAD, sum([check.counts for check in self.checks]))
+        now = self.ending(good, bad, need, rejected)
+        # What pays with a short look pays with a longer one, and the short look is much the cheaper.
+        for checks in (self.checks[: max(need, 1)], self.checks):
+            if self.least_loss(node, good, bad, need, rejected, checks) < now:
+                return True
+        return False
 
     def ending(self, good: float, bad: float, need: int, rejected: bool) -> float:
         """The loss of the best ending that is allowed."""
         stakes = self.stakes
         turning_down = good * stakes.false_reject + (0.0 if rejected else (good + bad) * self.holding)
-        return min(bad * stakes.escape if need <= 0 else math.inf, turning_down, (good + bad) * stakes.person)
+        may_accept = need <= 0 and bad <= stakes.limit * (good + bad)
+        return min(bad * stakes.escape if may_accept else math.inf, turning_down, (good + bad) * stakes.person)
 
-    def least_loss(self, node: Node, good: float, bad: float, need: int, rejected: bool, asked: int = 0) -> float:
+    def least_loss(self, node: Node, good: float, bad: float, need: int, rejected: bool, checks: Sequence[Check]) -> float:
         stopping = self.ending(good, bad, need, rejected)
-        if asked == len(self.checks):
+        if not checks:
             return stopping
-        slot, price, counts = self.checks[asked]
-        going_on = (good + bad) * price
+        check, rest = checks[0], checks[1:]
+        going_on = (good + bad) * self.price * check.cost
         if going_on >= stopping:
             return stopping
-        alarm, catch = node.chances(slot)
-        last = asked + 1 == len(self.checks)  # the belief after the last check is never consulted
-        passed = node if last else node.after(slot, False)
-        going_on += self.least_loss(
-            passed, good * (1.0 - alarm), bad * (1.0 - catch), need - counts, rejected, asked + 1
-        )
+        alarm, catch = node.chances(check.slot)
+        after = node.after(check.slot, False) if rest else node  # the belief after the last check is never consulted
+        going_on += self.least_loss(after, good * (1.0 - alarm), bad * (1.0 - catch), need - check.counts, rejected, rest)
         if going_on >= stopping:
             return stopping
-        going_on += self.least_loss(
-            node if last else node.after(slot, True), good * alarm, bad * catch, need, True, asked + 1
-        )
-        return min(going_on, stopping)
+        after = node.after(check.slot, True) if rest else node
+        return min(going_on + self.least_loss(after, good * alarm, bad * catch, need, True, rest), stopping)

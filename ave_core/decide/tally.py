@@ -34,12 +34,12 @@ class Tally:
         self.passed: set[int] = set()
         """The families whose passes count."""
         self.human_passed = False
-        for slot, rejects, _, _ in self.node.verdicts:
-            name = panel.verifiers[slot].id
+        for verdict in self.node.verdicts:
+            slot, name = verdict.slot, panel.verifiers[verdict.slot].id
             vote = case.votes[name]
             if vote.rejects is None and slot not in panel.fit.scales.understood:
                 continue  # a score alone is no vote until labels have shown what it means
-            if rejects:
+            if verdict.rejects:
                 self.rejecters.append(name)
             elif vote.asked and slot not in self.kin:
                 self.passed.add(panel.family[slot])

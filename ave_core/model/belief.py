@@ -6,8 +6,8 @@ tree. A list over the states has the three difficulties of good work, and then t
 
 from collections.abc import Sequence
 from functools import cached_property
-from operator import mul
-from typing import Any, NamedTuple
+from operator import mul, truediv
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -16,6 +16,7 @@ from ave_core.exact import Array, clip, exp, log, logistic, softplus
 from ave_core.model.constants import SCORE_TRIALS
 from ave_core.model.fit import Fit
 from ave_core.model.latent import CHANNELS, DIFFICULTY_CHANCES, marginal
+from ave_core.model.regression import width
 
 States = list[float]
 Views = Sequence[States]
@@ -27,7 +28,7 @@ _RANKS = (np.arange(GRADES) + 0.5) / GRADES
 _UNDECIDED = [0.5] * 6
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct, gc=False):
     """An answer as it was heard, with its verifier's chances of rejecting given the answers before it."""
 
     slot: int
@@ -80,15 +81,16 @@ def as_views(chances: Array) -> list[Views]:
     return list(chances.transpose(3, 2, 0, 1).reshape(-1, 2, 6).tolist())
 
 
-class Tree(Struct):
-    """What the paths of one task class share."""
+class Tree:
+    """What the paths of one task class share. Lists have an entry for each verifier."""
 
-    tables: Tables
-    task_class: str | None
-    rejections: list[Views]
-    """Each verifier's chances of rejecting."""
-    blind: float
-    nodes: int = 0
+    def __init__(self, tables: Tables, task_class: str | None, rejections: Array) -> None:
+        self.tables, self.task_class, self.family, self.blind = tables, task_class, tables.family, tables.fit.latent.blind
+        self.answers = as_views(1.0 - rejections), as_views(rejections)
+        """The chances of a pass, and of a rejection."""
+        self.unswayed = [views[0] for views in as_views((rejections + rejections[:, :, ::-1]) / 2.0)]
+        """The chances of a rejection while none of its family has spoken."""
+        self.nodes = 0
 
 
 class Node:
@@ -115,7 +117,9 @@ class Node:
         if not self._factor:
             tree, (g0, g1, g2, d0, d1, d2) = self.tree, self._mass
             ratio = tree.blind + (1.0 - tree.blind) * (d0 + d1 + d2) / (g0 + g1 + g2)
-            self._factor = exp(clip(tree.tables.fit.regression.slope * log(ratio) + self._nudge, -20.0, 20.0))
+            regression, wide = tree.tables.fit.regression, width(float(len(self.verdicts)))
+            log_odds = (regression.slope + wide * regression.wide_slope) * log(ratio) + self._nudge
+            self._factor = exp(clip(log_odds, -20.0, 20.0))
         return self._factor
 
     def chances(self, slot: int) -> tuple[float, float]:
@@ -123,13 +127,11 @@ class Node:
         found = self._chances.get(slot)
         if found is None:
             tree, (g0, g1, g2, d0, d1, d2) = self.tree, self._mass
-            mild, harsh = tree.rejections[slot]
-            shares = self._harsh.get(tree.tables.family[slot], _UNDECIDED)
-            p = [low + share * (high - low) for low, high, share in zip(mild, harsh, shares, strict=True)]
-            good, alarms = g0 + g1 + g2, g0 * p[0] + g1 * p[1] + g2 * p[2]
-            blind, visible = tree.blind, 1.0 - tree.blind
-            catches = blind * alarms + visible * (d0 * p[3] + d1 * p[4] + d2 * p[5])
-            found = self._chances[slot] = alarms / good, catches / (blind * good + visible * (d0 + d1 + d2))
+            shares = self._harsh.get(tree.family[slot])
+            p0, p1, p2, p3, p4, p5 = tree.unswayed[slot] if shares is None else map(_mix, *tree.answers[1][slot], shares)
+            good, alarms, blind = g0 + g1 + g2, g0 * p0 + g1 * p1 + g2 * p2, tree.blind
+            catches = blind * alarms + (1.0 - blind) * (d0 * p3 + d1 * p4 + d2 * p5)
+            found = self._chances[slot] = alarms / good, catches / (blind * good + (1.0 - blind) * (d0 + d1 + d2))
         return found
 
     def after(self, slot: int, rejects: bool, grade: int | None = None) -> "Node":
@@ -141,21 +143,21 @@ class Node:
 
     def _update(self, slot: int, rejects: bool, grade: int | None) -> "Node":
         """Bayes's rule."""
-        tree = self.tree
+        tree, family = self.tree, self.tree.family[slot]
         tree.nodes += 1
-        views, nudge = tree.rejections[slot], self._nudge + tree.tables.on_vote[slot] * (rejects - 0.5)
-        if not rejects:
-            views = [1.0 - p for p in views[0]], [1.0 - p for p in views[1]]
+        (mild, harsh), nudge = tree.answers[rejects][slot], self._nudge + tree.tables.on_vote[slot] * (rejects - 0.5)
         if grade is not None:
-            mild, harsh = tree.tables.rank_likelihood(tree.task_class, slot, rejects, grade)
-            views = list(map(mul, views[0], mild)), list(map(mul, views[1], harsh))
+            if_mild, if_harsh = tree.tables.rank_likelihood(tree.task_class, slot, rejects, grade)
+            mild, harsh = list(map(mul, mild, if_mild)), list(map(mul, harsh, if_harsh))
             nudge += tree.tables.on_rank[slot] * ((2 * grade + 1) / GRADES - 1.0)
-        family, mass, shares = tree.tables.family[slot], [], []
-        for before, low, high, share in zip(self._mass, *views, self._harsh.get(family, _UNDECIDED), strict=True):
-            likelihood = low + share * (high - low)
-            mass.append(before * likelihood)
-            shares.append(share * high / likelihood)
-        scale = 1.0 / max(mass)
-        verdict = Verdict(slot, rejects, *self.chances(slot))
-        mass = [one * scale + 1e-100 for one in mass]
-        return Node(tree, mass, self._harsh | {family: shares}, nudge, (*self.verdicts, verdict))
+        shares = self._harsh.get(family, _UNDECIDED)
+        likelihood = list(map(_mix, mild, harsh, shares))
+        mass = list(map(mul, self._mass, likelihood))
+        if min(mass) < 1e-100:  # after very many verdicts
+            mass = [max(one / max(mass), 1e-90) for one in mass]
+        views = self._harsh | {family: list(map(truediv, map(mul, shares, harsh), likelihood))}
+        return Node(tree, mass, views, nudge, (*self.verdicts, Verdict(slot, rejects, *self.chances(slot))))
+
+
+def _mix(mild: float, harsh: float, share: float) -> float:
+    return mild + share * (harsh - mild)

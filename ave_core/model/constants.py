@@ -68,7 +68,7 @@ PERSON_COST = 25.0
 """The least that a person's check costs, in typical checks: minutes of attention against cents."""
 STAGE_COST = 0.08
 """The bother of asking at all, in typical checks. It keeps a nearly free, nearly useless verifier from going first."""
-LOOKAHEAD = 4
+LOOKAHEAD = 3
 """Verdicts that the stopping rule looks ahead. Deeper changes almost no decision."""
 OPTIMISM = 0.5
 """Standard deviations of benefit of the doubt in choosing a verifier, so that a little-known one gets tried."""
@@ -79,8 +79,8 @@ SHARPNESS = 64.0
 
 # Workers
 
-FIRST_ODDS = (0.6, -0.9)
-"""The log-odds that a first attempt succeeds, and the change with each failure: what beat one worker is harder."""
+FIRST_ODDS = (1.8, 0.4)
+"""The odds that a first attempt succeeds, and the factor for each failure: what beat one worker is harder."""
 SKILL_EFFECT = 2.2
 """Of the whole range of a declared skill, which then spans 35% to 85% success."""
 COST_EFFECT = 0.6
@@ -121,3 +121,12 @@ SUSPICION = (1.1, 0.4)
 HOPE = 1.0
 REF = 0.35
 LV = 0.1
+NW=1
+WK=2.0
+WV=0.3
+STUDIES=(40,0.85,0.3)
+SB=1.0
+WIDE_PANEL=(7,12)
+SA=0.3
+SW=12
+SD=2.0

@@ -36,6 +36,9 @@ class Evidence(Struct):
     typical: Typical = field(default_factory=Typical)
     check_costs: dict[str, Cost] = {}
     attempt_costs: dict[str, Cost] = {}
+    wide_panels: int = 0
+    wide_splits: float = 0.0
+    """Candidates that many verifiers judged, and the sum of the chances that two of them differed."""
     judged: int = 0
     standings_at: int = 0
     levels_at: int = 0
@@ -49,7 +52,7 @@ def from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     reliability = Reliability(tables, old["rescues"], fitted=state["audits"]["judged"])
     rows = {key: _row(*row) for key, row in ledger["rows"].items()}
     pending = {key: row and _row(*row) for key, row in ledger["pending"].items()}
-    levels = {row.task_class: reliability.defect_level(row.task_class) for row in rows.values()}
+    levels = {row.task_class: reliability.defect_odds(row.task_class) for row in rows.values()}
     return {name: state[name] for name in ("archive", "typical")} | {
         "audits": audits_from_format_1(state["audits"]),
         "reliability": reliability,

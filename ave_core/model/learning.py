@@ -80,7 +80,7 @@ def judged(model: Model, case: Case, unit: Unit, basis: str, now_s: float) -> Ch
     before, after = revised(model, case, basis, now_s)
     if unit.failed_workers and "mean" in before and not case.probe:
         _rescued(model, unit, case.attempt, case.success or 0.0, before["mean"])
-    if alarming or is_due(evidence.judged - evidence.standings_at, evidence.standings_at):
+    if alarming or is_due((evidence.judged - evidence.standings_at) / 2, evidence.standings_at):
         for trust in evidence.trust.values():
             trust.publish(evidence.judged - evidence.standings_at)
         evidence.standings_at = evidence.judged
@@ -116,7 +116,7 @@ def learn(model: Model, case: Case, now_s: float) -> Change:
         case.credited, case.credited_age = success, table.age
         if "mean" in after and not model.depth(case.attempt.depth):
             _archive(model, case, table.records[model.workers[case.spec.worker_id].slot], after)
-    has_truth = bad or case.audit_good is not None or case.sampled_good is not None or _label(case)[0] is not None
+    has_truth = bad or case.audit_good is not None or case.sampled_good is not None or _label(model, case)[0] is not None
     if has_truth and case.status not in OPEN_CANDIDATE:
         before["distrust"] = _distrust(model, case)
         _sample(model, case, now_s)
@@ -168,7 +168,7 @@ def refresh(model: Model, now_s: float) -> None:
     evidence, ledger = model.evidence, model.evidence.ledger
     ledger.apply_pending()
     classes = dict.fromkeys(row.task_class for row in ledger.rows.values())
-    ledger.levels = [(name, evidence.reliability.defect_level(name)) for name in classes]
+    ledger.levels = [(name, evidence.reliability.defect_odds(name)) for name in classes]
     evidence.levels_at, evidence.audits.stale = evidence.judged, evidence.audits.gone_unanswered(now_s)
     model.drop_fit()
 
@@ -178,8 +178,12 @@ def _compare_verdicts(model: Model, case: Case) -> bool:
     panel, alarming = model.panel, False
     node = panel.hear(case, model.verifiers, kin_of(case, model.workers, panel), panel.quarantined)
     case.belief = belief = with_odds(case.prior, node.factor())
+    if (heard := len(node.verdicts)) >= constants.WIDE_PANEL[0]:
+        against = sum([verdict.rejects for verdict in node.verdicts])
+        model.evidence.wide_panels += 1
+        model.evidence.wide_splits += 2.0 * against * (heard - against) / (heard * (heard - 1))
     for verdict in node.verdicts:
-        slot, rejects, alarm, catch = verdict
+        slot, rejects, alarm, catch = verdict.slot, verdict.rejects, verdict.alarm, verdict.catch
         trust, (usual_alarm, usual_catch) = model.evidence.trust[panel.verifiers[slot].id], panel.overall[slot]
         by_others = _without(verdict, belief)
         rejection = by_others * catch + (1.0 - by_others) * alarm
@@ -200,8 +204,8 @@ def _compare_verdicts(model: Model, case: Case) -> bool:
 
 def _without(verdict: Verdict, belief: float) -> float:
     """The belief with one verdict taken out."""
-    _, rejects, alarm, catch = verdict
-    return with_odds(belief, alarm / catch if rejects else (1.0 - alarm) / (1.0 - catch))
+    alarm, catch = verdict.alarm, verdict.catch
+    return with_odds(belief, alarm / catch if verdict.rejects else (1.0 - alarm) / (1.0 - catch))
 
 
 def _believed(model: Model, case: Case, by_others: float) -> float:
@@ -210,14 +214,14 @@ def _believed(model: Model, case: Case, by_others: float) -> float:
 
 def _lapse_ratio(model: Model, verdict: Verdict, p_defect: float) -> float:
     """How much likelier the verdict is from a lapsed verifier than from a sound one."""
-    slot, rejects, alarm, catch = verdict
+    slot, alarm, catch = verdict.slot, verdict.alarm, verdict.catch
     edge = p_defect * max(min((catch - alarm) / (1.0 - model.panel.discount[slot]), 0.99 - alarm), 0.0)
     sound, lapsed = alarm + edge, alarm + edge * (1.0 - constants.LAPSE_LOSS)
-    return lapsed / sound if rejects else (1.0 - lapsed) / (1.0 - sound)
+    return lapsed / sound if verdict.rejects else (1.0 - lapsed) / (1.0 - sound)
 
 
 def _distrust(model: Model, case: Case) -> dict[str, float]:
-    return {name: model.panel.discount[model.verifiers[name].slot] for name in case.votes}
+    return {name: model.evidence.trust[name].stray_discount() for name in case.votes}
 
 
 def _credit(
@@ -272,12 +276,14 @@ def _archive(model: Model, case: Case, record: Record, posterior: dict[str, Any]
         archive.offer(niche, cell, Elite(worker.id, panel, quality, record.trials))
 
 
-def _label(case: Case) -> tuple[bool | None, float | None]:
+def _label(model: Model, case: Case) -> tuple[bool | None, float | None]:
     """Whether it is good, and the chance with which that was collected, where the chance is known."""
     if case.probe:
         return None, None
     if case.audit_propensity is not None and case.audit_good is not None:
-        return not known_bad(case), case.audit_propensity
+        # With no target, the chance of an audit varies, but never with the verdicts. Weighing by it would add noise.
+        even = not model.policy.has_target() and model.policy.audit_rate
+        return not known_bad(case), even or case.audit_propensity
     if case.gate is not None and case.gate.good is not None and not case.gate.alone and not case.echo:
         return case.gate.good, 1.0  # an answered escalation
     return None, None
@@ -285,7 +291,7 @@ def _label(case: Case) -> tuple[bool | None, float | None]:
 
 def _sample(model: Model, case: Case, now_s: float) -> None:
     """Keeps the case in the ledger exactly while it has such a label."""
-    evidence, (label, propensity) = model.evidence, _label(case)
+    evidence, (label, propensity) = model.evidence, _label(model, case)
     as_probe = case.probe and model.on["probe_trust"]
     if label is None and case.sampled_good is None and not as_probe:
         return

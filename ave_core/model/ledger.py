@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
+from ave_core.exact import log
 from ave_core.fleet import VerifierState
 from ave_core.model import constants
 from ave_core.model.items import NO_VERDICT, Items, Labels
@@ -33,7 +34,7 @@ class Row(Struct, array_like=True, gc=False):
     propensity: float | None = None
     """None for a gate audit, which is a sample of its own."""
     worker_id: str | None = None
-    lead: float = 0.0
+    lead: float = 1.0
     features: Features | None = None
 
 
@@ -44,7 +45,7 @@ class Ledger(Struct):
     pending: dict[str, Row | None] = {}
     serial: int = 0
     levels: list[tuple[str | None, float]] = []
-    """Each labelled class's log-odds of a defect by the workers' records, when the rows were last changed."""
+    """Each labelled class's odds of a defect by the workers' records, when the rows were last changed."""
 
     def put(self, key: str, row: Row | None) -> None:
         """Adds or replaces a row; None removes it."""
@@ -75,7 +76,7 @@ class Ledger(Struct):
             count, verdicts = count - 1, verdicts - len(self.rows.pop(key).answers)
 
 
-def is_due(fresh: int, seen: int) -> bool:
+def is_due(fresh: float, seen: int) -> bool:
     """Whether so much fresh evidence, on top of what decisions have seen, is worth a refit."""
     share, most = constants.REFRESH
     return fresh > share * seen or fresh >= most
@@ -93,7 +94,7 @@ def items_of(rows: Sequence[Row], verifiers: Mapping[str, VerifierState], levels
         classes=[row.task_class for row in rows],
         workers=[row.worker_id for row in rows],
         features=[row.features or {} for row in rows],
-        prior=np.array([levels.get(row.task_class, -constants.FIRST_ODDS[0]) + row.lead for row in rows]),
+        prior=log(np.array([levels.get(row.task_class, 1.0 / constants.FIRST_ODDS[0]) * row.lead for row in rows])),
         item=np.repeat(np.arange(len(rows)), np.array([len(row.answers) for row in rows], dtype=np.intp))[known],
         slot=slot[known],
         rejects=np.array(votes, dtype=np.intp)[known],

@@ -5,7 +5,6 @@ and asking a question leaves no trace.
 """
 
 import copy
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ave_core.events.control import GateAudit, GateAuditItem
-from ave_core.exact import clip, exp, log
+from ave_core.exact import clip, exp
 from ave_core.fleet import MemberState, Roster, VerifierState, WorkerState, typical_cost
 from ave_core.model import constants
 from ave_core.model.belief import Tables
@@ -158,13 +157,14 @@ class Model:
 
     def prior(self, case: Case, unit: UnitSpec, failure: float) -> Prior:
         """`failure` is the chance that its worker fails at such work."""
-        per_anomaly, per_novelty = constants.SUSPICION
-        level = self.evidence.reliability.defect_level(case.task_class)
-        lead = log(failure / (1.0 - failure)) - level
-        lead += per_anomaly * case.spec.provenance_anomaly + per_novelty * unit.novelty
-        log_odds, features = self.fit.regression.effects(case.task_class, case.spec.worker_id, case.features or {})
-        log_odds += self.levels.get(case.task_class, level) + lead + math.fsum(features.values())
-        return Prior(1.0 / (1.0 + exp(-clip(log_odds, -8.0, 8.0))), lead, features)
+        (per_anomaly, per_novelty), regression = constants.SUSPICION, self.fit.regression
+        usual = self.evidence.reliability.defect_odds(case.task_class)
+        lead = failure / (1.0 - failure) / usual
+        if case.spec.provenance_anomaly or unit.novelty:
+            lead *= exp(per_anomaly * case.spec.provenance_anomaly + per_novelty * unit.novelty)
+        log_odds, features = regression.effects(case.task_class, case.spec.worker_id, case.features or {})
+        odds = self.levels.get(case.task_class, usual) * lead * exp(clip(log_odds, -8.0, 8.0))
+        return Prior(clip(odds / (1.0 + odds), 1e-4, 1.0 - 1e-4), lead, features)
 
     def row_of(self, item: GateAuditItem) -> Row:
         scores, answers = item.scores or {}, []

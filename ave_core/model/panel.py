@@ -9,7 +9,7 @@ import numpy as np
 from ave_core.exact import clip, exp, total, with_odds
 from ave_core.fleet import VerifierState, WorkerState
 from ave_core.model import constants
-from ave_core.model.belief import GRADES, Node, Tables, Tree, as_views
+from ave_core.model.belief import GRADES, Node, Tables, Tree
 from ave_core.model.latent import CHANNELS
 from ave_core.model.trust import Trust, lapses
 from ave_core.records import Case, Vote
@@ -80,8 +80,7 @@ class Panel:
             if kin:
                 chances[1][..., list(kin)] = with_odds(chances[1][..., list(kin)], exp(-constants.KIN_LENIENCY))
             chances[1] -= np.array(self.discount) * np.maximum(chances[1] - chances[0], 0.0)
-            tree = Tree(self.tables, task_class, as_views(chances), self.fit.latent.blind)
-            found = self._roots[task_class, kin] = Node.root(tree)
+            found = self._roots[task_class, kin] = Node.root(Tree(self.tables, task_class, chances))
         return found
 
     @cached_property

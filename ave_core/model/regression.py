@@ -70,19 +70,19 @@ def _normal_score(rank: Real) -> Real:
 
 class Regression:
     def __init__(self, verifiers: int) -> None:
-        self.shift, self.slope = 0.0, 1.0
+        self.shift, self.slope, self.wide_slope = 0.0, 1.0, 0.0
         """The correction to the log-odds, and the weight of the verifiers' evidence."""
         self.on_vote = self.on_rank = np.zeros(verifiers)
         """What each verifier's answers mean beyond that evidence."""
         self._terms: dict[tuple[str, str], Term] = {}
         self._slots = np.zeros(0, dtype=np.intp)
-        self._weights = np.array([0.0, 1.0])
+        self._weights = np.array([0.0, 1.0, 0.0])
         self.brier = 1.0 / 8.0
 
     def fit(self, items: Items, labels: Labels, evidence: Array, votes: Array, places: Array) -> None:
         room = MOST_COLUMNS
         names = Counter(chain.from_iterable(items.features)).most_common(limits.FEATURES)
-        columns = [np.ones((1, len(evidence))), evidence[None]]
+        columns = _evidence_columns(items, evidence, votes)
         for source in [("class", ""), ("worker", ""), *(("feature", name) for name, _ in names)]:
             term = Term(values := _values(items, source))
             if 0 < term.width <= room:
@@ -92,7 +92,7 @@ class Regression:
         self._slots = (-answers).argsort(kind="stable")[: min(np.count_nonzero(answers), MOST_VALUES)]
         columns += self._answer_columns(items, votes, places)
         self._weights = self._solve(columns, items.prior, labels)
-        (self.shift,), (self.slope,), *weights, on_vote, on_rank = [
+        (self.shift,), (self.slope,), (self.wide_slope,), *weights, on_vote, on_rank = [
             part.tolist() for part in np.split(self._weights, np.cumsum([len(part) for part in columns[:-1]]))
         ]
         for term, own in zip(self._terms.values(), weights, strict=True):
@@ -101,18 +101,19 @@ class Regression:
         self.on_vote[self._slots], self.on_rank[self._slots] = on_vote, on_rank
 
     def log_odds(self, items: Items, evidence: Array, votes: Array, places: Array) -> Array:
-        columns = [np.ones((1, len(evidence))), evidence[None]]
+        columns = _evidence_columns(items, evidence, votes)
         columns += [term.columns(_values(items, source)) for source, term in self._terms.items()]
         return items.prior + product(
             self._weights, np.concatenate(columns + self._answer_columns(items, votes, places))
         )
 
     def effects(self, task_class: str, worker_id: str, features: Features) -> tuple[float, dict[str, float]]:
-        """What one candidate's class and worker add to its log-odds, and what each feature does."""
+        """What is added to one candidate's log-odds before any verdict, and each feature's part in that."""
         known, moved = self.shift, {}
         for (sort, name), term in self._terms.items():
             if sort == "feature":
-                moved[name] = term.effect(features.get(name))
+                moved[name] = effect = term.effect(features.get(name))
+                known += effect
             else:
                 known += term.effect(task_class if sort == "class" else worker_id)
         return known, moved
@@ -130,6 +131,7 @@ class Regression:
         design, sources = np.concatenate(columns), numbered(n for n, part in enumerate(columns) for _ in part)
         assumed, mean = np.full(sources.size, constants.EFFECT_VARIANCE), np.zeros(len(design))
         assumed[:2], mean[1] = constants.CALIBRATION_VARIANCE, 1.0
+        assumed[2] = constants.WV
         variance, weights, diagonal = assumed, mean * 0.5, np.eye(len(design))
         for _ in range(constants.FIT_STEPS):
             chance, precision = logistic(offset + product(weights, design)), 1.0 / sources.spread(variance)
@@ -141,10 +143,24 @@ class Regression:
             learned = sources.sum(1.0 - covariance.diagonal() * precision)
             variance = estimated_variance(sources.sum((weights - mean) * (weights - mean)), learned, assumed)
         weights[1] = max(weights[1], 0.0)
+        weights[2] = max(weights[2], -weights[1])
         self.brier = (total(labels.weight * (labels.bad - chance) * (labels.bad - chance)) + 1.0) / (
             total(labels.weight) + 8.0
         )
         return weights
+
+
+def width(answers: Real) -> Real:
+    """From 0 for a single answer toward 1 for many: how much room there is for dependence that the model missed."""
+    return abs(answers - 1.0) / (answers + constants.WK)
+
+
+def _heard(items: Items, votes: Array) -> Array:
+    return np.bincount(items.item, votes != NO_VERDICT, len(items.prior))
+
+
+def _evidence_columns(items: Items, evidence: Array, votes: Array) -> list[Array]:
+    return [np.ones((1, len(evidence))), evidence[None], (evidence * width(_heard(items, votes)))[None]]
 
 
 def _values(items: Items, source: tuple[str, str]) -> Sequence[Value]:

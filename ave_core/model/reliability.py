@@ -10,13 +10,14 @@ import math
 import numpy as np
 from msgspec import Struct, field
 
-from ave_core.exact import Array, clip, exp, log, logistic, logit, power, total
+from ave_core.exact import Array, clip, log, logistic, logit, power, total
 from ave_core.fleet import UNDECLARED_FIT, Roster
 from ave_core.model import constants
 from ave_core.model.ledger import is_due
 from ave_core.model.pooling import Groups, grouped, numbered, pool
 
 DEEPEST = 2
+_FIRST, _EACH_FAILURE = map(log, constants.FIRST_ODDS)
 _MOST_CACHED = 1_000_000
 
 
@@ -62,13 +63,13 @@ class Reliability(Struct):
         tables += [Table() for _ in range(len(tables), depth + 1)]
         return tables[depth]
 
-    def defect_level(self, task_class: str | None) -> float:
-        """The log-odds that an attempt in the class fails, whoever makes it. None stands for all classes."""
+    def defect_odds(self, task_class: str | None) -> float:
+        """The odds that an attempt in the class fails, whoever makes it. None stands for all classes."""
         classes = self.tables.values() if task_class is None else [self.tables.get(task_class, [])]
-        wins, losses = exp(constants.FIRST_ODDS[0]), 1.0
+        wins, losses = constants.FIRST_ODDS[0], 1.0
         for table in [table for tables in classes for table in tables]:
             wins, losses = wins + table.whole.wins, losses + table.whole.trials - table.whole.wins
-        return log(losses / wins)
+        return losses / wins
 
     def is_due(self, table: Table) -> bool:
         """A fit reads every record, so it waits longer where there are many. A young table hurries it."""
@@ -166,9 +167,8 @@ class Abilities:
         self._fit(wins, trials, assumed + self._dearness[self._slot])
 
     def _assumed(self, task_class: str, depth: int, slot: int) -> float:
-        first, each_failure = constants.FIRST_ODDS
         skill = self._roster.workers[slot].skills.get(task_class, UNDECLARED_FIT)
-        return first + depth * each_failure + constants.SKILL_EFFECT * (skill - UNDECLARED_FIT)
+        return _FIRST + depth * _EACH_FAILURE + constants.SKILL_EFFECT * (skill - UNDECLARED_FIT)
 
     def _fit(self, wins: Array, trials: Array, assumed: Array) -> None:
         roster, each = self._roster, Groups(np.arange(len(wins)), len(wins))
@@ -216,8 +216,7 @@ class Abilities:
         setting, unsure = np.full(len(roster.families), level), np.full(len(roster.families), doubt + variances[1])
         seen = np.flatnonzero(self._family_table == table)
         setting[self._family[seen]], unsure[self._family[seen]] = families.mean[seen], families.variance[seen]
-        first, each_failure = constants.FIRST_ODDS
-        assumed = first + depth * each_failure + constants.SKILL_EFFECT * (roster.fit(task_class) - UNDECLARED_FIT)
+        assumed = _FIRST + depth * _EACH_FAILURE + constants.SKILL_EFFECT * (roster.fit(task_class) - UNDECLARED_FIT)
         log_odds = assumed + self._dearness + setting[roster.family] + self._own.mean
         variance = unsure[roster.family] + self._own.variance + variances[0]
         seen = np.flatnonzero(self._table == table)

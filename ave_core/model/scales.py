@@ -33,10 +33,9 @@ class Scale:
         self.sign, turned = sign, sign * scores
         order = turned.argsort(kind="stable")
         ordered = turned[order]
-        self.cut: float = ordered.item(max(count(~suspect) - 1, 0))
+        ends = np.flatnonzero(ordered[:-1] < ordered[1:])
+        self.cut: float = ordered.item(ends[abs(ends + 1 - count(~suspect)).argmin()] if len(ends) else 0)
         """As many scores lie above it as were suspect. A cut chosen to fit the labels best would flatter any score."""
-        if self.cut == ordered[-1] > ordered[0]:  # so many tie at the top that none would be above
-            self.cut = ordered.item(ordered.searchsorted(self.cut) - 1)
         votes = self._votes(turned, rejects)[order]
         self._sides = ordered[~votes], ordered[votes]
         self._lists = [side.tolist() for side in self._sides]

@@ -109,6 +109,7 @@ WORLDS: dict[str, World] = {
             worker_correlation=0.8,
             verifier_correlation=0.85,
         ),
+        replace(variant("blind-spot", "a fifth of the defects fool every verifier"), blind_share=0.2),
         replace(variant("scarce", "review capacity barely covers the floors"), review_capacity=26.0),
         replace(_OVERLOAD, compute_capacity=250.0),  # enough that review is the bottleneck
         outage(0.3),

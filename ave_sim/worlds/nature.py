@@ -105,7 +105,8 @@ class Nature:
             return self._looks_bad(product, own, verifier.probe_catches)
         catches = verifier.by_class.get(product.job.task_class.name, verifier.catches)
         leniency = self._decline(verifier.id) + self.world.kin_leniency * (verifier.family == product.worker.family)
-        return self._looks_bad(product, own, verifier.false_alarms if product.good else catches, leniency)
+        looks_good = product.good or (self.world.blind_share and self.uniform(f"blind {name}") < self.world.blind_share)
+        return self._looks_bad(product, own, verifier.false_alarms if looks_good else catches, leniency)
 
     def human_rejects(self, product: Product) -> bool:
         rate = HUMAN_FALSE_ALARMS if product.good else HUMAN_CATCHES

@@ -95,6 +95,8 @@ class World:
     """Of the rest, the share that verifiers have in common: three quarters by lineage, a quarter by family."""
     kin_leniency: float = 0.6
     """How much a verifier overlooks, on the probit scale, in work by its own family."""
+    blind_share: float = 0.0
+    """The share of defects that look like good work to every verifier. Only an audit or an escalation finds them."""
     glitch_rate: float = 0.01
     """The chance that an attempt crashes, or that a check ends in an error."""
 
