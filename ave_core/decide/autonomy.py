@@ -146,7 +146,7 @@ def audit_chance(case: Case, step: Step, situation: Situation, model: Model) -> 
             where = place(account.side, step.belief.p_defect)
             if where < account.cut:
                 return account.audit_chances[where]
-    return study.audit_chance(case, situation, model)
+    return study.audit_chance(case, model)
 
 
 def _accounts(case: Case, situation: Situation, model: Model) -> tuple[Account | None, Account | None]:

@@ -104,9 +104,9 @@ class Planner:
 
     def _ask_widely(self) -> None:
         stage = self.stage
-        slots = ranking(stage.node, eligible, self.model).slots if (eligible := stage.unspent - stage.full - stage.panel.people) else []
-        for slot in slots[: constants.WIDE_PANEL[1]]:
-            stage.add(slot, 1.0, "to learn how good it is")
+        if machines := stage.unspent - stage.full - stage.panel.people:
+            for slot in ranking(stage.node, machines, self.model).slots[: constants.STUDIES.widest]:
+                stage.add(slot, 1.0, "to learn how good it is")
 
     def _fill_stage(self) -> None:
         """Picks along the path on which everyone passes. Under a budget, it keeps this stage's share of that path."""

@@ -31,16 +31,16 @@ class Method:
     def burden(self, unit: Unit, situation: Situation, model: Model) -> Array:
         """What each worker's attempt costs, in successes."""
         spec, typical = unit.spec, model.evidence.typical
-        price = constants.ATTEMPT_PRICE * (situation.compute.scarcity() if model.on["prices"] else 1.0)
-        for _ in range(min(spec.max_attempts - unit.attempts_used - 1, 2)):
-            price *= constants.RETRY_THRIFT
+        price = constants.ATTEMPT_PRICES[max(min(spec.max_attempts - unit.attempts_used - 1, 2), 0)]
+        if model.on["prices"]:
+            price *= situation.compute.scarcity()
         # Where review is scarce, a failed attempt wastes more than its compute, so success counts for more than cost.
         price /= 1.0 + situation.review.price * spec.review_cost / typical.review_cost
         return model.roster.cost * (price * spec.compute_cost / (typical.compute_cost * model.roster.typical_cost))
 
     def temperature(self, uncertainty: float, review_price: float) -> float:
         base, per_uncertainty, per_price = constants.TEMPERATURE
-        return max(base + per_uncertainty * uncertainty - per_price * review_price, 1.0 / constants.SHARPNESS)
+        return max(base + per_uncertainty * uncertainty - per_price * review_price, base)
 
 
 class Published(Method):
@@ -80,7 +80,7 @@ class Published(Method):
 
 
 _METHODS: dict[Preset, Method] = {
-    "default": Method(constants.SHARPNESS),
+    "default": Method(1.0 / constants.TEMPERATURE[0]),
     "ave-core": Published(sharpness=0.0),
     "full-ave": Published(sharpness=4.0),
     "diversity-static": Published(sharpness=0.0, panel_size=2),

@@ -32,9 +32,9 @@ def merit(node: Node, slot: int, model: Model) -> float:
     if catch < alarm:  # worse than chance, which is as telling
         for_alarm, for_catch = for_catch, for_alarm
     alarm, catch = with_odds(alarm, for_alarm), with_odds(catch, for_catch)
-    rejection = alarm + constants.REF * (catch - alarm)
+    rejection = alarm + (catch - alarm) / (1.0 + constants.FIRST_ODDS[0])
     burden = model.check_rates[slot] / model.usual_check_cost + constants.STAGE_COST
-    return (catch - alarm) * (catch - alarm) / ((rejection * (1.0 - rejection) + constants.LV) * burden) + 1e-9
+    return (catch - alarm) * (catch - alarm) / ((rejection * (1.0 - rejection) + constants.LEAST_DOUBT) * burden) + 1e-9
 
 
 def ranking(node: Node, eligible: Slots, model: Model) -> Ranking:

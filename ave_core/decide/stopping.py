@@ -63,7 +63,9 @@ class Lookahead(Struct, gc=False):
         may_accept = need <= 0 and bad <= stakes.limit * (good + bad)
         return min(bad * stakes.escape if may_accept else math.inf, turning_down, (good + bad) * stakes.person)
 
-    def least_loss(self, node: Node, good: float, bad: float, need: int, rejected: bool, checks: Sequence[Check]) -> float:
+    def least_loss(
+        self, node: Node, good: float, bad: float, need: int, rejected: bool, checks: Sequence[Check]
+    ) -> float:
         stopping = self.ending(good, bad, need, rejected)
         if not checks:
             return stopping
@@ -73,7 +75,9 @@ class Lookahead(Struct, gc=False):
             return stopping
         alarm, catch = node.chances(check.slot)
         after = node.after(check.slot, False) if rest else node  # the belief after the last check is never consulted
-        going_on += self.least_loss(after, good * (1.0 - alarm), bad * (1.0 - catch), need - check.counts, rejected, rest)
+        going_on += self.least_loss(
+            after, good * (1.0 - alarm), bad * (1.0 - catch), need - check.counts, rejected, rest
+        )
         if going_on >= stopping:
             return stopping
         after = node.after(check.slot, True) if rest else node

@@ -35,6 +35,8 @@ class Verdict(Struct, gc=False):
     rejects: bool
     alarm: float
     catch: float
+    ratio: float
+    """How much likelier those earlier answers are for a defect."""
 
 
 class Tables:
@@ -85,7 +87,12 @@ class Tree:
     """What the paths of one task class share. Lists have an entry for each verifier."""
 
     def __init__(self, tables: Tables, task_class: str | None, rejections: Array) -> None:
-        self.tables, self.task_class, self.family, self.blind = tables, task_class, tables.family, tables.fit.latent.blind
+        self.tables, self.task_class, self.family, self.blind = (
+            tables,
+            task_class,
+            tables.family,
+            tables.fit.latent.blind,
+        )
         self.answers = as_views(1.0 - rejections), as_views(rejections)
         """The chances of a pass, and of a rejection."""
         self.unswayed = [views[0] for views in as_views((rejections + rejections[:, :, ::-1]) / 2.0)]
@@ -94,12 +101,14 @@ class Tree:
 
 
 class Node:
-    __slots__ = ("_chances", "_children", "_factor", "_harsh", "_mass", "_nudge", "memo", "tree", "verdicts")
+    __slots__ = ("_chances", "_children", "_factor", "_harsh", "_mass", "_nudge", "memo", "ratio", "tree", "verdicts")
 
     def __init__(
         self, tree: Tree, mass: States, harsh: dict[int, States], nudge: float, verdicts: tuple[Verdict, ...]
     ) -> None:
         self.tree, self._mass, self._nudge, self.verdicts = tree, mass, nudge, verdicts
+        self.ratio = tree.blind + (1.0 - tree.blind) * (mass[3] + mass[4] + mass[5]) / (mass[0] + mass[1] + mass[2])
+        """How much likelier the answers are for a defect than for good work."""
         self._harsh = harsh
         """For each family that has spoken: the chance, in each state, that it takes the harsh view."""
         self._children: dict[tuple[int, bool, int | None], Node] = {}
@@ -115,10 +124,8 @@ class Node:
     def factor(self) -> float:
         """By how much the answers multiply the odds of a defect."""
         if not self._factor:
-            tree, (g0, g1, g2, d0, d1, d2) = self.tree, self._mass
-            ratio = tree.blind + (1.0 - tree.blind) * (d0 + d1 + d2) / (g0 + g1 + g2)
-            regression, wide = tree.tables.fit.regression, width(float(len(self.verdicts)))
-            log_odds = (regression.slope + wide * regression.wide_slope) * log(ratio) + self._nudge
+            regression, wide = self.tree.tables.fit.regression, width(float(len(self.verdicts)))
+            log_odds = (regression.slope + wide * regression.wide_slope) * log(self.ratio) + self._nudge
             self._factor = exp(clip(log_odds, -20.0, 20.0))
         return self._factor
 
@@ -128,7 +135,9 @@ class Node:
         if found is None:
             tree, (g0, g1, g2, d0, d1, d2) = self.tree, self._mass
             shares = self._harsh.get(tree.family[slot])
-            p0, p1, p2, p3, p4, p5 = tree.unswayed[slot] if shares is None else map(_mix, *tree.answers[1][slot], shares)
+            p0, p1, p2, p3, p4, p5 = (
+                tree.unswayed[slot] if shares is None else map(_mix, *tree.answers[1][slot], shares)
+            )
             good, alarms, blind = g0 + g1 + g2, g0 * p0 + g1 * p1 + g2 * p2, tree.blind
             catches = blind * alarms + (1.0 - blind) * (d0 * p3 + d1 * p4 + d2 * p5)
             found = self._chances[slot] = alarms / good, catches / (blind * good + (1.0 - blind) * (d0 + d1 + d2))
@@ -156,7 +165,7 @@ class Node:
         if min(mass) < 1e-100:  # after very many verdicts
             mass = [max(one / max(mass), 1e-90) for one in mass]
         views = self._harsh | {family: list(map(truediv, map(mul, shares, harsh), likelihood))}
-        return Node(tree, mass, views, nudge, (*self.verdicts, Verdict(slot, rejects, *self.chances(slot))))
+        return Node(tree, mass, views, nudge, (*self.verdicts, Verdict(slot, rejects, *self.chances(slot), self.ratio)))
 
 
 def _mix(mild: float, harsh: float, share: float) -> float:

@@ -3,28 +3,28 @@
 Effects and variances are in log-odds. Prices are in false rejects for checks, and in successes for attempts.
 """
 
+from typing import NamedTuple
+
 # Verifiers before any evidence
 
 KIND_ERRORS = {"model": (0.05, 0.25), "test": (0.02, 0.30), "static": (0.03, 0.60), "human": (0.04, 0.12)}
 """The chances of rejecting good work and of passing a defect. They are cautious, so that audits earn the savings."""
-LOADINGS = (0.7, 1.5)
-"""How far an item's difficulty, and a family's shared view of it, sway a verdict: errors then correlate at about 0.05
+LOADINGS = (0.6, 1.4)
+"""How far an item's difficulty, and a family's shared view of it, sway a verdict: errors then correlate at about 0.04
 across families and 0.3 within one."""
-BLIND_DEFECTS = (0.1, 10.0)
-"""Of so many defects, so many look like good work to every verifier. A few audited misses overrule this."""
+BLIND_SHARES = {0.002: 0.92, 0.05: 0.03, 0.15: 0.03, 0.3: 0.02}
+"""The share of defects that look like good work to every verifier, with the chance of each. One audited escape may be
+bad luck, and a few are believed."""
 KIN_LENIENCY = 1.0
 """What a verifier overlooks in its own family's work. Models favour their own output (Panickssery and others, 2024)."""
 
 # How fast labels overrule the assumptions
 
 RATE_VARIANCES = (0.1, 0.2, 0.1, 0.3)
-"""Of a verifier's rate in a class, of the verifier, its family and its kind. Each is then estimated from the labels."""
-LOADING_VARIANCES = (0.3, 0.3)
-"""Of a verifier's loadings, and of its kind's: wide enough for twins, which 100 labels then reveal."""
+"""Of a verifier's rate in a class, of the verifier, its family and its kind. Each is then estimated from the labels.
+The widest also serves for loadings, so that 100 labels can reveal twins."""
 EFFECT_VARIANCE = 0.03
-"""Of a feature's, class's or worker's effect on the odds. It is small since most features are useless."""
-CALIBRATION_VARIANCE = 0.05
-"""Of the weight of the verifiers' evidence, around 1, and of the correction to the odds, around 0."""
+"""Of each term of the regression. It is small, since most features are useless and the evidence is nearly right."""
 VARIANCE_STRENGTH = 1.5
 """An assumed variance is worth this many effects. So few give heavy tails: a real outlier is soon believed."""
 FIT_STEPS = 6
@@ -48,7 +48,7 @@ TWIN_CORRELATION = 0.85
 LAPSE_HAZARD = (0.0005, 0.01)
 """The chance that a verifier stops looking, at each check, and that it starts again, at each candidate."""
 LAPSE_LOSS = 0.85
-"""The share of its discrimination that a lapsed verifier has lost."""
+"""The share of its discrimination that a lapsed verifier has lost. One that keeps this share counts as sound."""
 QUARANTINE = 6.5
 """The log-odds, from probes alone, that start a quarantine: five misses running for a good verifier."""
 STRAY_MISS = 0.02
@@ -68,23 +68,37 @@ PERSON_COST = 25.0
 """The least that a person's check costs, in typical checks: minutes of attention against cents."""
 STAGE_COST = 0.08
 """The bother of asking at all, in typical checks. It keeps a nearly free, nearly useless verifier from going first."""
+LEAST_DOUBT = 0.1
+"""Added to a verdict's variance in its merit, so that a verifier that almost never rejects is not thought decisive."""
 LOOKAHEAD = 3
-"""Verdicts that the stopping rule looks ahead. Deeper changes almost no decision."""
-OPTIMISM = 0.5
+"""Verdicts that the stopping rule looks ahead. A fourth made no measurable difference."""
+OPTIMISM = 0.7
 """Standard deviations of benefit of the doubt in choosing a verifier, so that a little-known one gets tried."""
 UNIFORM_SHARE = 0.01
 """Of each draw. It keeps every probability positive for what-if estimates, and lets a recovery be noticed."""
-SHARPNESS = 64.0
-"""A verifier's chance goes with this power of its merit, so only near-equals share the work."""
+
+
+class Studies(NamedTuple):
+    labels: int = 40
+    """They end with so many labels, which is enough to tell a good verifier from a coin."""
+    share: float = 0.85
+    """Of the audits. The rest keep every candidate's chance of an audit above zero."""
+    split: float = 0.3
+    """Two sound verifiers differ on fewer items than this, and then studies cost more than they teach."""
+    narrowest: int = 7
+    widest: int = 12
+    """Fewer verifiers are soon measured by ordinary checks, and more would make one candidate too dear."""
+
+
+STUDIES = Studies()
 
 # Workers
 
 FIRST_ODDS = (1.8, 0.4)
 """The odds that a first attempt succeeds, and the factor for each failure: what beat one worker is harder."""
-SKILL_EFFECT = 2.2
-"""Of the whole range of a declared skill, which then spans 35% to 85% success."""
-COST_EFFECT = 0.6
-"""A dearer worker is presumed somewhat better, until its results say otherwise."""
+DECLARED_EFFECTS = (2.2, 0.6)
+"""Of the whole range of a declared skill, which then spans 35% to 85% success, and of being far dearer than the rest:
+a dear worker is presumed somewhat better, until its results say otherwise."""
 WORKER_VARIANCES = (0.1, 0.05, 0.3, 0.3, 0.5)
 """Of a worker in a class, its family there, the class at one attempt, the class, and the worker. The first and the
 last are then estimated from the results."""
@@ -95,12 +109,12 @@ RESCUE_PRIOR = (12.0, 0.8)
 
 # Routing and floors
 
-ATTEMPT_PRICE = 0.05
-"""Of a last attempt at the typical cost. A budget raises it and never lowers it."""
-RETRY_THRIFT = 3.0
-"""How much more cost weighs for each later attempt that could make up for this one, so that the cheap go first."""
-TEMPERATURE = (0.015, 0.12, 0.002)
-"""The base, the rise with uncertainty and the fall with the price of review. Optimism explores, so it can be low."""
+ATTEMPT_PRICES = (0.05, 0.15, 0.45)
+"""Of an attempt at the typical cost, with none, one or more to follow that could make up for it. So the cheap go
+first and the strongest last. A budget raises these and never lowers them."""
+TEMPERATURE = (1 / 64, 0.12, 0.002)
+"""The least, the rise with uncertainty and the fall with the price of review. Optimism does the exploring, so only
+near-equals share the work. Verifiers are drawn at the least."""
 NICHE_EXPONENT = 0.03
 """Enough to spread work among near-equal families, and too little to pass over a better one."""
 FAMILY_CAPS = (0.7, 0.6, 0.4, 0.34)
@@ -118,15 +132,3 @@ DANGER_WEIGHTS = {
 """Risk keeps the published weight. A worker's failure rate is left out, since the belief already buys checks for it."""
 SUSPICION = (1.1, 0.4)
 """What a provenance anomaly of 1, and a novelty of 1, add to the log-odds of a defect."""
-HOPE = 1.0
-REF = 0.35
-LV = 0.1
-NW=1
-WK=2.0
-WV=0.3
-STUDIES=(40,0.85,0.3)
-SB=1.0
-WIDE_PANEL=(7,12)
-SA=0.3
-SW=12
-SD=2.0

@@ -23,6 +23,8 @@ _DIFFICULTY = np.array([-1.0, 0.0, 1.0]).reshape(3, 1, 1) / np.sqrt(0.6)  # thre
 _VIEW = np.array([[-1.0], [1.0]])
 _CHANCES = np.array(DIFFICULTY_CHANCES).reshape(-1, 1)
 _LOGISTIC_VARIANCE = 2.9
+_BLIND, _BLIND_CHANCES = np.array(list(constants.BLIND_SHARES.items())).T
+_ASSUMED_BLIND = total(_BLIND * _BLIND_CHANCES)
 
 CHANNELS = 3
 """For each verifier: its vote, its score's rank on a pass, and that on a rejection."""
@@ -58,7 +60,7 @@ def marginal(chances: Array) -> Array:
 @lru_cache(maxsize=64)
 def _assumed_rate(kind: str, common: float, shared: float) -> tuple[float, float]:
     """The rates at which a verifier errs as often as its kind is assumed to."""
-    (alarm, miss), blind = constants.KIND_ERRORS[kind], constants.BLIND_DEFECTS[0] / constants.BLIND_DEFECTS[1]
+    (alarm, miss), blind = constants.KIND_ERRORS[kind], _ASSUMED_BLIND
     wanted = logit(np.array([[alarm], [(1.0 - miss - blind * alarm) / (1.0 - blind)]]))
     habits = Habits(wanted, np.full((2, 1), common), np.full((2, 1), shared))
     for _ in range(constants.FIT_STEPS):
@@ -118,6 +120,13 @@ class Posterior:
         """The log likelihood ratio of any defect against good work."""
         return log(self.blind) + softplus(self.visible - logit(self.blind))
 
+    def blind_share(self, defects: Array) -> float:
+        """Its posterior mean, from the items' weights as defects."""
+        each = log(_BLIND)[:, None] + softplus(self.visible - logit(_BLIND)[:, None])
+        support = (each * defects).cumsum(axis=1)[:, -1]
+        chances = _BLIND_CHANCES * exp(np.maximum(support - support.max(), -30.0))
+        return total(chances * _BLIND) / total(chances)
+
     def weights(self, truths: Array) -> Array:
         """Each reading's weight in each state, from its item's weight under each truth."""
         difficulty = exp(np.maximum(self._states - self._whole[:, None], -30.0)) * truths[:, None]
@@ -137,7 +146,7 @@ class Latent:
         self.assumed = self.habits = Habits(rate, np.full(rate.shape, common), np.full(rate.shape, shared))
         self.doubt = np.full(rate.shape, sum(constants.RATE_VARIANCES[1:]))
         """The variance of each rate."""
-        self.blind = constants.BLIND_DEFECTS[0] / constants.BLIND_DEFECTS[1]
+        self.blind = _ASSUMED_BLIND
         self.assumed_catch = np.array([1.0 - constants.KIND_ERRORS[kind][1] for kind in kinds])
         self.class_rates: dict[str | None, Array] = {}
         self._sorts = numbered(2 * [sort for kind in kinds for sort in (kind, "pass", "rejection")])
@@ -177,8 +186,7 @@ class Latent:
             rates.step(over_states(surprise) * stretch, over_states(information) * stretch * stretch)
             if correlations:
                 self._step_loadings(channels, cells, surprise, information)
-                hidden, among = constants.BLIND_DEFECTS
-                self.blind = (total(defects - truths[1]) + hidden) / (total(defects) + among)
+                self.blind = posterior.blind_share(defects)
         self.habits.rate, self.doubt = rates.overall, rates.doubt
         self.class_rates = dict(zip(readings.class_names, rates.by_class(), strict=True))
         # A first-order leave-one-out correction (Rad and Maleki, 2020): each label has pulled the rates its own way.
@@ -200,7 +208,7 @@ class Latent:
             slope = node + (via_stretch * now)[:, None, None]
             known = over_states(information * slope * slope)
             moment = over_states(surprise * slope) + known * (now - channels.spread(assumed))
-            moved.append(assumed + pool(moment, known, [channels, self._sorts], constants.LOADING_VARIANCES)[0].mean)
+            moved.append(assumed + pool(moment, known, [channels, self._sorts], constants.RATE_VARIANCES[-1:] * 2)[0].mean)
         self.habits = Habits(self.habits.rate, *moved)
 
 

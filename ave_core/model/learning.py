@@ -116,7 +116,9 @@ def learn(model: Model, case: Case, now_s: float) -> Change:
         case.credited, case.credited_age = success, table.age
         if "mean" in after and not model.depth(case.attempt.depth):
             _archive(model, case, table.records[model.workers[case.spec.worker_id].slot], after)
-    has_truth = bad or case.audit_good is not None or case.sampled_good is not None or _label(model, case)[0] is not None
+    has_truth = (
+        bad or case.audit_good is not None or case.sampled_good is not None or _label(model, case)[0] is not None
+    )
     if has_truth and case.status not in OPEN_CANDIDATE:
         before["distrust"] = _distrust(model, case)
         _sample(model, case, now_s)
@@ -177,8 +179,8 @@ def _compare_verdicts(model: Model, case: Case) -> bool:
     """Weighs each verdict against the others. True where a verifier has lapsed, and decisions have yet to hear."""
     panel, alarming = model.panel, False
     node = panel.hear(case, model.verifiers, kin_of(case, model.workers, panel), panel.quarantined)
-    case.belief = belief = with_odds(case.prior, node.factor())
-    if (heard := len(node.verdicts)) >= constants.WIDE_PANEL[0]:
+    case.belief = belief = with_odds(case.prior, node.ratio)
+    if (heard := len(node.verdicts)) >= constants.STUDIES.narrowest:
         against = sum([verdict.rejects for verdict in node.verdicts])
         model.evidence.wide_panels += 1
         model.evidence.wide_splits += 2.0 * against * (heard - against) / (heard * (heard - 1))
@@ -197,7 +199,7 @@ def _compare_verdicts(model: Model, case: Case) -> bool:
             on_defects, on_defects * usual_catch + belief * (rejects - catch)
         )
         if model.on["fading"]:
-            trust.watch(_lapse_ratio(model, verdict, _believed(model, case, by_others)))
+            trust.watch(_lapse_ratio(model, verdict, _believed(model, case, verdict, belief)))
             alarming = alarming or standing.lapse_odds > 1.0 + 4.0 * trust.seen.lapse_odds
     return alarming
 
@@ -208,15 +210,18 @@ def _without(verdict: Verdict, belief: float) -> float:
     return with_odds(belief, alarm / catch if verdict.rejects else (1.0 - alarm) / (1.0 - catch))
 
 
-def _believed(model: Model, case: Case, by_others: float) -> float:
-    return case.prior + model.panel.agreement * (by_others - case.prior)
+def _believed(model: Model, case: Case, verdict: Verdict, belief: float) -> float:
+    """The belief by the other verdicts. Later ones count only as far as agreement is believed."""
+    earlier = with_odds(case.prior, verdict.ratio)
+    return earlier + model.panel.agreement * (_without(verdict, belief) - earlier)
 
 
 def _lapse_ratio(model: Model, verdict: Verdict, p_defect: float) -> float:
     """How much likelier the verdict is from a lapsed verifier than from a sound one."""
     slot, alarm, catch = verdict.slot, verdict.alarm, verdict.catch
     edge = p_defect * max(min((catch - alarm) / (1.0 - model.panel.discount[slot]), 0.99 - alarm), 0.0)
-    sound, lapsed = alarm + edge, alarm + edge * (1.0 - constants.LAPSE_LOSS)
+    # A verifier that is only somewhat worse than its record is for the labels to find.
+    sound, lapsed = alarm + edge * constants.LAPSE_LOSS, alarm + edge * (1.0 - constants.LAPSE_LOSS)
     return lapsed / sound if verdict.rejects else (1.0 - lapsed) / (1.0 - sound)
 
 
@@ -320,7 +325,7 @@ def _watch_label(model: Model, case: Case, good: bool) -> None:
     if case.belief is not None and model.on["fading"]:
         node = panel.hear(case, model.verifiers, kin_of(case, model.workers, panel), panel.quarantined)
         for verdict in node.verdicts:
-            counted = _lapse_ratio(model, verdict, _believed(model, case, _without(verdict, case.belief)))
+            counted = _lapse_ratio(model, verdict, _believed(model, case, verdict, with_odds(case.prior, node.ratio)))
             trust = model.evidence.trust[panel.verifiers[verdict.slot].id]
             trust.watch(_lapse_ratio(model, verdict, float(not good)) / counted)
 

@@ -217,8 +217,9 @@ class Model:
         return unit.spec.compute_cost * _rate(self.evidence.attempt_costs, worker)
 
     def escalation_cost(self, case: Case) -> float:
-        """What one counts for against `human_capacity`."""
-        return case.review_cost * self.usual_check_cost
+        """What one counts for against `human_capacity`: a check by the cheapest person, or else a typical one."""
+        people = [self.check_rates[slot] for slot in self.panel.people & self.panel.usable]
+        return case.review_cost * min(people, default=self.usual_check_cost)
 
     # Other policies
 

@@ -130,8 +130,7 @@ class Regression:
     def _solve(self, columns: list[Array], offset: Array, labels: Labels) -> Array:
         design, sources = np.concatenate(columns), numbered(n for n, part in enumerate(columns) for _ in part)
         assumed, mean = np.full(sources.size, constants.EFFECT_VARIANCE), np.zeros(len(design))
-        assumed[:2], mean[1] = constants.CALIBRATION_VARIANCE, 1.0
-        assumed[2] = constants.WV
+        assumed[2], mean[1] = constants.RATE_VARIANCES[0], 1.0  # a wide panel may be far off, and the evidence counts once
         variance, weights, diagonal = assumed, mean * 0.5, np.eye(len(design))
         for _ in range(constants.FIT_STEPS):
             chance, precision = logistic(offset + product(weights, design)), 1.0 / sources.spread(variance)
@@ -144,15 +143,14 @@ class Regression:
             variance = estimated_variance(sources.sum((weights - mean) * (weights - mean)), learned, assumed)
         weights[1] = max(weights[1], 0.0)
         weights[2] = max(weights[2], -weights[1])
-        self.brier = (total(labels.weight * (labels.bad - chance) * (labels.bad - chance)) + 1.0) / (
-            total(labels.weight) + 8.0
-        )
+        miss = labels.bad - chance
+        self.brier = (total(labels.fair_weight * miss * miss) + 1.0) / (total(labels.fair_weight) + 8.0)
         return weights
 
 
 def width(answers: Real) -> Real:
     """From 0 for a single answer toward 1 for many: how much room there is for dependence that the model missed."""
-    return abs(answers - 1.0) / (answers + constants.WK)
+    return abs(answers - 1.0) / (answers + 2.0)
 
 
 def _heard(items: Items, votes: Array) -> Array:

@@ -18,6 +18,7 @@ from ave_core.model.pooling import Groups, grouped, numbered, pool
 
 DEEPEST = 2
 _FIRST, _EACH_FAILURE = map(log, constants.FIRST_ODDS)
+_PER_SKILL, _PER_COST = constants.DECLARED_EFFECTS
 _MOST_CACHED = 1_000_000
 
 
@@ -120,8 +121,10 @@ class Outlook:
         strength = 1.0 / (variance * (mean * (1.0 - mean) + 0.01))
         self._wins, self._trials, self._records = mean * strength, strength, table.records
         spread = np.sqrt(mean * (1.0 - mean) / strength)
-        self.mean, self.hope = mean, mean + constants.HOPE * spread
-        """The chance of success, and that plus a standard deviation, which favours newcomers."""
+        self._luck = log(1.0 + table.fitted_age / max(len(mean), 1))
+        self.mean, self.hope = mean, np.maximum(mean + spread, self._luck / (self._luck + 1.0))
+        """The chance of success, and a hopeful one: a standard deviation more, or what the worker's own results in
+        the table would come to after a run of luck. The second finds a specialist whose other work is poor."""
         self.uncertainty = total(spread) / max(len(spread), 1)
         for slot in table.records:
             self.update(slot, table)
@@ -136,7 +139,9 @@ class Outlook:
         self._records = table.records
         alpha, beta = self.posterior(slot)
         self.mean[slot] = mean = alpha / (alpha + beta)
-        self.hope[slot] = mean + constants.HOPE * math.sqrt(mean * (1.0 - mean) / (alpha + beta))
+        record = table.records[slot]
+        lucky = (record.wins + self._luck) / (record.trials + self._luck + 1.0)
+        self.hope[slot] = max(mean + math.sqrt(mean * (1.0 - mean) / (alpha + beta)), lucky)
 
 
 class Abilities:
@@ -145,7 +150,7 @@ class Abilities:
     def __init__(self, reliability: Reliability, roster: Roster) -> None:
         self._reliability, self._roster = reliability, roster
         self._dearness = (
-            constants.COST_EFFECT * (roster.cost - roster.typical_cost) / (roster.cost + roster.typical_cost)
+            _PER_COST * (roster.cost - roster.typical_cost) / (roster.cost + roster.typical_cost)
         )
         self._outlooks: dict[tuple[str, int], Outlook] = {}
         tables = {
@@ -168,7 +173,7 @@ class Abilities:
 
     def _assumed(self, task_class: str, depth: int, slot: int) -> float:
         skill = self._roster.workers[slot].skills.get(task_class, UNDECLARED_FIT)
-        return _FIRST + depth * _EACH_FAILURE + constants.SKILL_EFFECT * (skill - UNDECLARED_FIT)
+        return _FIRST + depth * _EACH_FAILURE + _PER_SKILL * (skill - UNDECLARED_FIT)
 
     def _fit(self, wins: Array, trials: Array, assumed: Array) -> None:
         roster, each = self._roster, Groups(np.arange(len(wins)), len(wins))
@@ -216,7 +221,7 @@ class Abilities:
         setting, unsure = np.full(len(roster.families), level), np.full(len(roster.families), doubt + variances[1])
         seen = np.flatnonzero(self._family_table == table)
         setting[self._family[seen]], unsure[self._family[seen]] = families.mean[seen], families.variance[seen]
-        assumed = _FIRST + depth * _EACH_FAILURE + constants.SKILL_EFFECT * (roster.fit(task_class) - UNDECLARED_FIT)
+        assumed = _FIRST + depth * _EACH_FAILURE + _PER_SKILL * (roster.fit(task_class) - UNDECLARED_FIT)
         log_odds = assumed + self._dearness + setting[roster.family] + self._own.mean
         variance = unsure[roster.family] + self._own.variance + variances[0]
         seen = np.flatnonzero(self._table == table)
