@@ -208,7 +208,9 @@ class Latent:
             slope = node + (via_stretch * now)[:, None, None]
             known = over_states(information * slope * slope)
             moment = over_states(surprise * slope) + known * (now - channels.spread(assumed))
-            moved.append(assumed + pool(moment, known, [channels, self._sorts], constants.RATE_VARIANCES[-1:] * 2)[0].mean)
+            moved.append(
+                assumed + pool(moment, known, [channels, self._sorts], constants.RATE_VARIANCES[-1:] * 2)[0].mean
+            )
         self.habits = Habits(self.habits.rate, *moved)
 
 

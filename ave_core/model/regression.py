@@ -130,7 +130,10 @@ class Regression:
     def _solve(self, columns: list[Array], offset: Array, labels: Labels) -> Array:
         design, sources = np.concatenate(columns), numbered(n for n, part in enumerate(columns) for _ in part)
         assumed, mean = np.full(sources.size, constants.EFFECT_VARIANCE), np.zeros(len(design))
-        assumed[2], mean[1] = constants.RATE_VARIANCES[0], 1.0  # a wide panel may be far off, and the evidence counts once
+        assumed[2], mean[1] = (
+            constants.RATE_VARIANCES[0],
+            1.0,
+        )  # a wide panel may be far off, and the evidence counts once
         variance, weights, diagonal = assumed, mean * 0.5, np.eye(len(design))
         for _ in range(constants.FIT_STEPS):
             chance, precision = logistic(offset + product(weights, design)), 1.0 / sources.spread(variance)

@@ -149,9 +149,7 @@ class Abilities:
 
     def __init__(self, reliability: Reliability, roster: Roster) -> None:
         self._reliability, self._roster = reliability, roster
-        self._dearness = (
-            _PER_COST * (roster.cost - roster.typical_cost) / (roster.cost + roster.typical_cost)
-        )
+        self._dearness = _PER_COST * (roster.cost - roster.typical_cost) / (roster.cost + roster.typical_cost)
         self._outlooks: dict[tuple[str, int], Outlook] = {}
         tables = {
             (name, depth): table
