@@ -19,12 +19,13 @@ HIGH_RISK, HIGH_RISK_LIMIT = 0.5, 0.05
 _CHECK_PRICE = 0.02
 """A typical check, in false rejects."""
 _LEAST_PERSON_CHECKS = 10.0
-_PERSON_CHECKS = 14.0
+_PERSON_CHECKS = 20.0
 _LEARNING_CHECKS = 2000.0
 """What a person's time is worth in typical checks: at the least, under a target, and while each label is precious."""
 _LEARNING_LABELS = 400.0
-_BEFORE_PERSON = 0.8
+_BEFORE_PERSON = 0.6
 """The share of a person's price that may go on checks of work that would otherwise be escalated."""
+_LONG_PANEL = 3
 _IN_DOUBT = "it is in doubt, and needs a person's decision"
 
 
@@ -46,8 +47,14 @@ def stakes(case: Case, situation: Situation, model: Model) -> Stakes:
         person / accept_below,
         person / (1.0 - even if rejects is None else _aim(rejects)),
         person,
-        person * _BEFORE_PERSON,
+        person * _BEFORE_PERSON * _is_underrated(case, model),
     )
+
+
+def _is_underrated(case: Case, model: Model) -> bool:
+    """Whether more checks are worth more than their votes suggest: to a young model, or as a long panel of scores."""
+    unasked = len(model.panel.usable) - len(model.panel.people) - len(case.votes)
+    return model.labels < _LEARNING_LABELS or unasked >= _LONG_PANEL
 
 
 def _aim(account: Account) -> float:

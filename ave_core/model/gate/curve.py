@@ -21,9 +21,10 @@ _BINS_PER_KNOT = 5
 
 _SLOPE, _SLOPE_SD = 1.1, 0.45
 """Of the true log-odds against the predicted ones, near even odds."""
-_FLATTENING = 0.92
-_BEND_SD = 0.25
-"""Each step between knots is expected to be `_FLATTENING` of the one above it, give or take this."""
+_TAIL_BIN, _FLATTENING = 25, 0.88
+"""Below a predicted 3%, each step between knots is expected to be this share of the one above it."""
+_BEND_SD = 0.24
+"""How far a step may differ from that expectation, in log-odds."""
 _UNSEEN_ERRORS = 0.5
 """Supposed among the safer half of the work, so that a short clean record proves little."""
 _MOST_STEPS = 30
@@ -54,7 +55,7 @@ def bin_of(chance: float) -> int:
 def _prior() -> tuple[Array, Array]:
     """The expected heights of the knots, at any level, and the precision of that expectation."""
     rises = np.diff(np.eye(len(_KNOTS)), axis=0)
-    shrinks = np.where(_KNOTS[1:-1] <= _EVEN_ODDS_BIN, _FLATTENING, 1.0)
+    shrinks = np.where(_KNOTS[1:-1] <= _TAIL_BIN, _FLATTENING, 1.0)
     span = _BINS_PER_KNOT * _BIN_WIDTH
     bends = (rises[:-1] - shrinks[:, None] * rises[1:]) / _BEND_SD
     middle = rises[_EVEN_ODDS_BIN // _BINS_PER_KNOT] / (_SLOPE_SD * span)

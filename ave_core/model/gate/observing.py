@@ -15,7 +15,7 @@ from ave_core.model.gate.gate import PAST, Gate
 from ave_core.model.model import Model
 from ave_core.records import RISK_BANDS, SIDES, CandidateStatus, Case, GateEntry, Side, risk_band, ruling_on
 
-_MATURITY_LABELS = 50.0
+_MATURITY_LABELS = 40.0
 _LABELS_TO_WATCH = 150.0
 """With fewer, a surprise says more about the curve than about the world."""
 
@@ -27,7 +27,8 @@ def place(side: Side, p_defect: float) -> int:
 
 def weight_of(model_labels: float) -> float:
     """What a label counts for. A model that has seen few predicts unlike the one that will decide the work to come."""
-    return (model_labels + 1.0) / (model_labels + 1.0 + _MATURITY_LABELS)
+    maturity = (model_labels + 1.0) / (model_labels + 1.0 + _MATURITY_LABELS)
+    return maturity * maturity
 
 
 def arrived(model: Model, case: Case, now_s: float) -> None:

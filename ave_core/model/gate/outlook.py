@@ -16,14 +16,17 @@ from ave_core.model.gate.curve import BASIS, dot, fit
 from ave_core.model.gate.quantiles import count_bound
 
 _AHEAD = 1.5
-_LEAST_ERRORS_AHEAD = 16.0
+_LEAST_ERRORS_AHEAD = 40.0
 """The stretch to come is this many times the work so far, and long enough for the target to allow this many errors."""
+_STEERED, _ERRORS_TO_STEER = 0.7, 3.0
+"""Once audits are coming in, the cut moves as they do, which absorbs this share of the doubt about the work to come.
+It starts from nothing, and is half of that when the target allows so many errors in the decisions made."""
 _OVERDRAFT = 1.15
 """However good the past was, the work to come is never expected to err at more than this times the target."""
 _DRIFT_SD = 0.05
 """How far the error rate may have moved unseen, as a share of itself."""
 
-_AUDITS_PER_DOUBT = 0.3
+_AUDITS_PER_DOUBT = 0.2
 _AUDIT_CHANCES = (0.02, 0.6)
 _MOST_AUDITS = 0.3
 
@@ -71,10 +74,13 @@ class Outlook:
         """The bound on all errors, past and to come, less what the target allows. `more_labels` is a what-if factor."""
         account = self.account
         ahead = max(_AHEAD * account.offered, _LEAST_ERRORS_AHEAD / account.target)
-        gradients = self._past_gradient + ahead * self._gradients
+        allowed = account.target * account.alone
+        steered = _STEERED * allowed / (allowed + _ERRORS_TO_STEER)
+        gradients = self._past_gradient + ahead * (1.0 - steered) * self._gradients
         uncertain = self._past + ahead * self.errors
         variance = np.cumsum(dot(gradients, self.curve.covariance) * gradients, axis=1)[:, -1] / more_labels
-        variance += self._past_noise + (_DRIFT_SD * uncertain) * (_DRIFT_SD * uncertain)
+        chance, drift = self._past_noise + ahead * self.errors, _DRIFT_SD * uncertain
+        variance += chance + drift * drift
         bound = count_bound(account.wrong + uncertain, variance, self.confidence)
         return bound - account.target * (account.alone + ahead * self.shares)
 
