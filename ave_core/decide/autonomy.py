@@ -6,6 +6,7 @@ from ave_core.decide import rules, study
 from ave_core.decide.decisions import Step
 from ave_core.decide.situation import Situation
 from ave_core.decide.stopping import Stakes
+from ave_core.model import constants
 from ave_core.model.gate.books import Account
 from ave_core.model.gate.curve import EDGES
 from ave_core.model.gate.observing import place
@@ -16,12 +17,10 @@ from ave_core.records import RISK_BANDS, Case, Side, risk_band
 HIGH_RISK, HIGH_RISK_LIMIT = 0.5, 0.05
 """Work of this risk is never accepted above this `p_defect`, unless its risk class has a target of its own."""
 
-_CHECK_PRICE = 0.02
-"""A typical check, in false rejects."""
-_LEAST_PERSON_CHECKS = 10.0
+_CHECK_PRICE = constants.CHECK_PRICE[0]
 _PERSON_CHECKS = 20.0
 _LEARNING_CHECKS = 2000.0
-"""What a person's time is worth in typical checks: at the least, under a target, and while each label is precious."""
+"""What a person's time is worth in typical checks: under a target, and while each label is precious."""
 _LEARNING_LABELS = 400.0
 _BEFORE_PERSON = 0.6
 """The share of a person's price that may go on checks of work that would otherwise be escalated."""
@@ -185,12 +184,12 @@ def _passed_by_person(case: Case, model: Model) -> bool:
 def _person_price(case: Case, situation: Situation, model: Model) -> float:
     """Of the cheapest registered person who may judge this work; infinite if there is none."""
     people = [
-        verifier.cost
+        model.check_rates[verifier.slot]
         for verifier in model.verifiers.values()
         if verifier.kind == "human" and verifier.available and not rules.is_barred(verifier, case.authors, model)
     ]
     if not people:
         return math.inf
-    checks = max(min(people) / model.usual_check_cost, _LEAST_PERSON_CHECKS)
+    checks = max(min(people) / model.usual_check_cost, constants.PERSON_COST)
     size = case.review_cost / model.evidence.typical.review_cost
     return _CHECK_PRICE * checks * size * situation.human.scarcity()

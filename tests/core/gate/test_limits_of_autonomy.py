@@ -67,7 +67,7 @@ def test_high_risk_work_is_not_accepted_on_weak_passes(policy):
 
 @pytest.mark.parametrize(("cost", "action"), [(1, "escalate"), (1000, "accept")])
 def test_with_no_target_doubt_goes_to_a_person_who_costs_less_than_the_expected_loss(cost, action):
-    story = with_weak_reviewers()
+    story = with_weak_reviewers(escape_cost=4)
     story.verifier("maintainer", kind="human", cost=cost)
     story.submit()
     assert story.answer().action == action
