@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         if demo.resumed:
             print(f"The log already held {demo.resumed:,} of this demo's inputs, and they were not applied again.\n")
         _play(demo)
-        print(summarise(demo.fleet), end="\n\n", flush=True)
+        print(summarise(demo.fleet, demo.news), end="\n\n", flush=True)
         if not _replay(demo):
             return 1
         print(_next_steps(demo, args.data_dir))

@@ -1,11 +1,13 @@
 """Plays the demo's fleet through a journal, going on from wherever an earlier run stopped."""
 
 import json
+from collections.abc import Sequence
 
+from ave_cli.demo.world import RUNS_ON_EVERY_PUSH, demo_fleet
 from ave_core.errors import AveError
+from ave_core.events.base import Output
 from ave_core.events.catalog import OUTPUTS
-from ave_sim.worlds.catalog import DEMO
-from ave_sim.worlds.fleet import Fleet
+from ave_core.events.outputs import EvidenceStateDelta
 from streams.embedded import Runtime
 
 POOL = "demo"
@@ -22,7 +24,9 @@ class Demo:
 
     def __init__(self, runtime: Runtime, seed: int = SEED, units: int = UNITS, rounds: int = 1) -> None:
         self.runtime = runtime
-        self.fleet = Fleet(DEMO, seed, units, {"seed": seed}, pool=POOL, rounds=rounds)
+        self.fleet = demo_fleet(seed, units, POOL, rounds)
+        self.news: list[tuple[int, str]] = []
+        """What AVE said of its own autonomy to accept, each with the number of work units that had arrived."""
         self.resumed = 0
         """How many inputs an earlier run had already journaled."""
         self._steps = 0
@@ -33,13 +37,21 @@ class Demo:
         texts = self._next_texts()
         if texts:
             for record in self.runtime.submit([(_SOURCE, text) for text in texts]):
-                self.fleet.observe(record.models)
+                self._observe(record.models)
             self.runtime.delivered()
         return bool(texts)
+
+    def _observe(self, outputs: Sequence[Output]) -> None:
+        self.fleet.observe(outputs)
+        for output in outputs:
+            if isinstance(output, EvidenceStateDelta) and output.kind == "gate" and output.after["side"] == "accept":
+                self.news.append((len(self.fleet.seen.jobs), output.reasons[0]))
 
     def _next_texts(self) -> list[bytes]:
         events = self.fleet.next_batch()
         self._steps += 1
+        if self._steps == 1:
+            events.append({"type": "Verifier", "pool": POOL, "verifier_id": RUNS_ON_EVERY_PUSH, "automatic": True})
         if self._steps == _MISSPELT_STEP:
             events.append(_MISSPELT)
         return [json.dumps(event).encode() for event in events]
@@ -62,4 +74,4 @@ class Demo:
                 )
             self.resumed += len(texts)
             outputs = map(json.loads, record.outputs)
-            self.fleet.observe(OUTPUTS[output["type"]].model_validate(output) for output in outputs)
+            self._observe([OUTPUTS[output["type"]].model_validate(output) for output in outputs])

@@ -1,20 +1,29 @@
 """What the demo's fleet went through, for someone who has never seen AVE."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
+from ave_cli.demo.world import ESCAPE_TARGET
 from ave_sim.text import table
 from ave_sim.worlds.fleet import Fleet
-from ave_sim.worlds.observations import Observations, Use
+from ave_sim.worlds.observations import Observations
 from ave_sim.worlds.spec import Change
 
+_PARTS, _BAR_WIDTH, _WIDTH = 10, 30, 116
 
-def summarise(fleet: Fleet) -> str:
+
+def summarise(fleet: Fleet, news: Sequence[tuple[int, str]]) -> str:
     seen, world = fleet.seen, fleet.world
     lines = [
         f"A simulated fleet of {len(world.workers)} workers and {len(world.verifiers)} verifiers was given "
         f"{len(seen.jobs):,} work units over {seen.arrivals_s / 60:.0f} simulated minutes.",
+        f"AVE was told that at most {ESCAPE_TARGET:.0%} of what it accepts with no person may be defective.",
+        *_declines(fleet),
+        "",
+        *_autonomy(seen, fleet.units),
+        *(line for units, text in news for line in _wrapped(f"At unit {units:,}, AVE said: {text}.")),
         "",
         *table("<><", _results(seen)),
         "",
@@ -22,11 +31,29 @@ def summarise(fleet: Fleet) -> str:
         *table("<<>", _favourites(seen)),
     ]
     for change in world.changes:
-        if change.kind == "decline":
-            lines += ["", *_decline(seen, change)]
-        elif change.amount > 1:
+        if change.kind == "load" and change.amount > 1:
             lines += ["", *_surge(seen, change)]
     return "\n".join(lines)
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, _WIDTH, initial_indent="  ", subsequent_indent="    ")
+
+
+def _autonomy(seen: Observations, units: int) -> list[str]:
+    rows = []
+    for part in range(_PARTS):
+        rulings = [one for one in seen.rulings if int(one.product.job.progress * _PARTS + 1e-9) == part]
+        share = fmean([one.by_engine for one in rulings] or [0.0])
+        span = f"units {part * units // _PARTS + 1:,} to {(part + 1) * units // _PARTS:,}"
+        rows.append([span, f"{share:.0%}", "#" * round(share * _BAR_WIDTH)])
+    defects = [not one.product.good for one in seen.rulings if one.by_engine and one.accepted]
+    return [
+        "Candidates that AVE decided without asking a person",
+        *table("<><", rows),
+        f"  It accepted {len(defects):,} alone, and {sum(defects):,} of them were defective: "
+        f"{fmean(defects or [0.0]):.1%}.",
+    ]
 
 
 def _results(seen: Observations) -> list[list[str]]:
@@ -44,6 +71,7 @@ def _results(seen: Observations) -> list[list[str]]:
         ["good work rejected", f"{turned_down:,}", f"of {good:,} good candidates"],
         ["accepted below a floor", f"{sum(ruling.below_floor for ruling in seen.rulings):,}", ""],
         ["events refused", f"{seen.counts['dead_letters']:,}", "a misspelt field becomes a dead letter"],
+        ["escalated to a person", f"{seen.counts['escalations']:,}", ""],
         ["random audits", f"{seen.counts['audits']:,}", ""],
     ]
 
@@ -59,17 +87,13 @@ def _favourites(seen: Observations) -> list[list[str]]:
     ]
 
 
-def _decline(seen: Observations, change: Change) -> list[str]:
-    middle = (change.start + change.end) / 2
-    before, after = (_share(seen.checks, change, *span) for span in ((0, change.start), (middle, change.end)))
+def _declines(fleet: Fleet) -> list[str]:
     return [
-        f"{', '.join(change.subjects)} went lenient for a while, and nobody said so.",
-        f"  Its share of checks was {before:.0%} before, and {after:.0%} in the second half of that spell.",
+        f"{', '.join(change.subjects)} went lenient for a while, from unit {change.start * fleet.units:,.0f} "
+        f"to {change.end * fleet.units:,.0f}, and nobody said so."
+        for change in fleet.world.changes
+        if change.kind == "decline"
     ]
-
-
-def _share(uses: Sequence[Use], change: Change, start: float, end: float) -> float:
-    return fmean([use.member_id in change.subjects for use in uses if start <= use.progress < end] or [0.0])
 
 
 def _surge(seen: Observations, change: Change) -> list[str]:

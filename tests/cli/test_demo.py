@@ -22,6 +22,9 @@ def test_the_default_demo_replays_and_leaves_an_incident_to_investigate(tmp_path
     printed = capsys.readouterr().out
     assert "byte for byte" in printed
     assert re.search(r"accepted below a floor +0\n", printed)
+    story = ["labels now show", "fjord-review", "labels no longer show", "labels now show"]
+    assert re.search(".*".join(story), printed, re.DOTALL), "autonomy is earned, lost and regained"
+    assert float(re.search(r"were defective: ([\d.]+)%", printed)[1]) <= 5
     escape = re.search(r"ave explain (\S+)", printed)[1]
     about = [
         one for one in map(json.loads, outputs_in(tmp_path)) if escape in (one.get("candidate_id"), one.get("subject"))
