@@ -157,11 +157,11 @@ def _play_targets(
     matrix: "Verdicts", settings: "Settings", history: float, seeds: int, args: argparse.Namespace
 ) -> dict[str, Any]:
     from ave_sim.recorded.backtest import Trial, playable
-    from ave_sim.recorded.targets import Targets, orders, play_target, report_targets
+    from ave_sim.recorded.targets import MOST_ITEMS, Targets, orders, play_target, report_targets
 
     targets = Targets(args.targets, args.false_reject_target, args.confidence, budgeted=args.budget is not None)
     count = len(playable(matrix))
-    scored = count - int(history * count)
+    scored = min(count - int(history * count), MOST_ITEMS)
     tasks = [(one, Trial(seed, history)) for one in args.targets for seed in range(args.seeds or orders(scored, seeds))]
     with progress("playing the targets", scored * len(tasks)) as advance:
         runs = list(_in_memory(partial(play_target, matrix, settings, targets), tasks, args, advance))

@@ -8,10 +8,12 @@ from typing import Any
 from ave_adapters.tables.matrices import Verdicts
 from ave_sim.recorded.backtest import Trial, budget_policy, in_memory, split
 from ave_sim.recorded.loop import Attempt, Loop
-from ave_sim.recorded.settings import Settings
+from ave_sim.recorded.settings import Settings, Split
 from ave_sim.recorded.verdicts import VerdictRecord
 
 _ENOUGH_ITEMS = 3000
+MOST_ITEMS = 10_000
+"""Of the history and of the scored items each. More would take minutes a target, and change the shares little."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ def play_target(
 ) -> TargetRun:
     """One run in memory, in which a person answers every escalation and audit with the recorded truth."""
     target, trial = task
-    rows = split(matrix, trial)
+    whole = split(matrix, trial)
+    rows = Split(whole.history[-MOST_ITEMS:], whole.scored[:MOST_ITEMS])
     record = VerdictRecord(matrix, settings, rows)
     policy = {"preset": settings.preset, "seed": trial.seed, "confidence": targets.confidence}
     policy |= {"escape_target": target, "false_reject_target": targets.false_reject}

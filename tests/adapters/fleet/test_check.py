@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
-from ave_adapters.fleet.check import check
+from ave_adapters.fleet.check import check, reach
 from ave_adapters.fleet.file import fleet_of
+from ave_sim.team import Team
 
 SOUND = {
     "workers": {"ada": {"family": "a"}},
@@ -84,3 +87,17 @@ def test_a_floor_that_only_a_human_completes_is_a_warning():
 def test_a_fleet_of_nobody():
     codes = [found.code for found in check(fleet_of({"policy": {}, "work": {"code": None}}, "fleet"))]
     assert codes == ["no-worker", "no-verifier", "infeasible"]
+
+
+def test_a_target_is_rehearsed_without_errors_and_says_how_many_labels_it_needs():
+    fleet = fleet_of(SOUND | {"policy": {"escape_target": 0.02}, "work": {"code": {"risk": "high"}}}, "fleet")
+    assert check(fleet) == []
+    needs, share = (note.message for note in reach(fleet))
+    assert "at least 114 more" in needs and "0% of its work" in share
+
+
+def test_a_files_target_is_tried_on_the_pools_labels():
+    team = Team(0)
+    team.send(team.gate_audit(600))
+    (note,) = reach(fleet_of({"policy": {"escape_target": 0.05}}, "fleet"), team.engine.pool())
+    assert re.match(r"At the escape target of 5%, AVE can accept [6-9]\d% of the work alone", note.message)

@@ -133,6 +133,25 @@ def test_warm_advice_beats_the_majority_within_its_budget(tmp_path, capsys):
     assert start["calibration"]["actual_escapes"] == ours["escapes"]
 
 
+def test_a_looser_target_leaves_more_to_ave_and_the_plot_is_drawn(tmp_path, capsys):
+    folder, plot = write_verdicts(tmp_path, 500), tmp_path / "targets.svg"
+    report = backtest(capsys, folder, "--start", "warm", "--history", 0.5, "--targets", "0.2,0.001", "--plot", plot)
+    strict, loose = report["autonomy"]["rows"]
+    assert (strict["escape_target"], strict["accepted"], strict["escape_rate"]) == (0.001, 0, None)
+    assert loose["alone"] > strict["alone"] + 0.3 and loose["escape_rate"] <= 0.2
+    assert loose["alone"] + loose["escalated"] + loose["audited"] == pytest.approx(1)
+    assert "decided with no person" in plot.read_text()
+
+
+def test_one_table_of_features_is_played_in_the_order_of_its_times(tmp_path, capsys):
+    rows = [(f"c{row}", int(row % 4 > 0), 500 - row, 10 if row % 4 else 900) for row in range(300)]
+    write_rows(table := tmp_path / "commits.csv", [("sha", "ok", "time", "lines"), *rows])
+    columns = "--item-column", "sha", "--truth-column", "ok", "--feature-columns", "lines"
+    report = backtest(capsys, table, *columns, "--start", "warm", "--history", 0.5, "--targets", 0.1)
+    assert report["ordered"] and "features alone" in report["notes"][-1]
+    assert report["autonomy"]["rows"][0]["alone"] > 0.4
+
+
 def test_the_currency_changes_only_the_cost(tmp_path, capsys):
     plain, scaled = (
         backtest(capsys, write_verdicts(tmp_path / str(scale), 100, cost_scale=scale))["starts"][1]["runs"][0]
