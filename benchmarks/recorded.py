@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-ONE_RUN = ("--seeds", "1", "--start", "warm")
+ONE_RUN = ("--seeds", "1", "--start", "warm", "--targets", "none")
 TRIAGE = ("triage", "--escape-target", "0.05")
 CASES = (
     (2_000, 10, TRIAGE),
