@@ -138,6 +138,12 @@ class Ledger(Struct):
             change.heads.setdefault(name, Head(name, note.sha, note.base, event))
         if note.topic and (about := change.heads.get(event.get("candidate_id", ""))):
             about.said[note.topic] = note.says
+            if (
+                event["type"] == "VerificationResult"
+                and note.topic != "people"
+                and event.get("verdict") in ("reject", None)
+            ):
+                about.reviews_before_failure = set(change.reviews)
 
     def advised(self, advice: Advice) -> None:
         repository, _, number = advice.work_unit_id.partition("#")

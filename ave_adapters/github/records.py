@@ -42,6 +42,8 @@ class Head(Struct):
     advice: Advice | None = None
     """The recommendation that stands."""
     reviews_before_advice: set[int] = set()
+    reviews_before_failure: set[int] | None = None
+    """Those known when a check or a bot last rejected it. None if none has."""
     reviews_before_audit: set[int] | None = None
     """None unless AVE drew an audit."""
     asked: dict[str, int] = {}
@@ -60,6 +62,11 @@ class Head(Struct):
     @property
     def audit_owed(self) -> bool:
         return self.reviews_before_audit is not None and not self.said.get("audit")
+
+    def postdates_doubt(self, review: Review) -> bool:
+        """Whether the reviewer could see what the commit was rejected for."""
+        earlier = self.reviews_before_advice if self.reviews_before_failure is None else self.reviews_before_failure
+        return review.id not in earlier
 
     def was_told(self, verifier_id: str, verdict: str) -> bool:
         return any(topic.partition(" ")[2] == f"{verdict} {verifier_id}" for topic in self.said)

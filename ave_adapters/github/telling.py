@@ -180,7 +180,7 @@ def _by(review: Review) -> Event:
 
 
 def _decision(now: Situation, head: Head) -> Iterator[Event]:
-    """A review decides where AVE has escalated, and an approval overrules a rejection that came before it."""
+    """A review decides where AVE has escalated, and an approval overrules a failure that came before it."""
     standing = now.people_on(head)
     review = deciding(standing)
     action = _ACTIONS[review.stance] if review else ""
@@ -192,7 +192,7 @@ def _decision(now: Situation, head: Head) -> Iterator[Event]:
         yield from _tell(now, head, "decision", "", retraction)
     if review is None or now.change.cancelled or (action == "accept" and now.unmet(head)):
         return
-    overrules = (head.action, action) == ("reject", "accept") and review.id not in head.reviews_before_advice
+    overrules = (head.action, action) == ("reject", "accept") and head.postdates_doubt(review)
     if overrules or _wants_decision(head):
         fields = {"type": "HumanDecision", "action": action} | _by(review)
         yield from _tell(now, head, "decision", f"{action} {review.login}", fields)

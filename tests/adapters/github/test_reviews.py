@@ -84,6 +84,18 @@ async def test_a_person_overrules_a_bot(rig):
     assert await rig.shown(pull) == "success"
 
 
+@pytest.mark.parametrize("saw_the_objection", [True, False])
+async def test_an_approval_outlasts_only_the_objections_that_came_before_it(rig, saw_the_objection):
+    await rig.start(verifiers=BOT, risk="medium")
+    pull = rig.repo.open()
+    reviews = [("judge[bot]", "CHANGES_REQUESTED"), ("alice", "APPROVED")]
+    for login, state in reviews if saw_the_objection else reviews[::-1]:
+        rig.repo.review(pull, login, state)
+        await rig.settle()
+    rig.repo.check(pull["head"]["sha"], "test", "success")
+    assert await rig.shown(pull) == ("success" if saw_the_objection else "failure")
+
+
 async def test_a_dismissed_approval_of_a_bot_waits_for_a_person(rig):
     pull = await passed_ci(rig, verifiers=BOT, risk="medium")
     approval = rig.repo.review(pull, "judge[bot]")
