@@ -104,7 +104,7 @@ def _tables(report: Row) -> list[Table]:
         Table("People", report["people"]["text"], ("task", "spent", "asked", "answered"), people, range(1, 4)),
     ]
     if spells := [_spell(row) for row in report["verifiers"] if row["lenient"]]:
-        about = "Each rejected at most half of what it usually does, of work that was as risky."
+        about = "Each rejected at most a quarter of what it usually does, of work that was as risky."
         tables.append(Table("Lenient spells", about, ("verifier", "from", "to", "what happened"), spells, range(0)))
     return tables
 

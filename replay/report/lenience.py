@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 POINT_VERDICTS = 80
 LEAST_EVIDENCE = 15.0
 """Twice the log of the likelihood ratio that a spell must reach. It is high since every run of stretches is tried."""
-LEAST_LOSS = 0.5
-"""A spell must lose this share of the verifier's usual rejections, so that a long record flags no trifle."""
+LEAST_LOSS = 0.75
+"""A spell must lose this share of the verifier's usual rejections. AVE's own expectations can be out by half."""
 FALSE_ALARMS, CATCHES = 0.05, 0.7
 """Those of an ordinary verifier. They only scale what is expected, since each is compared with its own record."""
 
