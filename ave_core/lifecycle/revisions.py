@@ -20,6 +20,9 @@ def reconsider(ctx: Context, case: Case, news: News, why: str) -> None:
         if step.action != "reject":
             step = Step("reject", [f"{why}, and it is no longer the head"], basis="superseded", belief=step.belief)
         recommendations.overturn(ctx, case, step)
+    elif step is not None and unit is not None and _waits_for_reopening(case, unit):
+        unit.cut_candidates += (case.id,)
+        units.store(ctx, unit)
     ctx.learn(case)
     ctx.shelve(case)
 
@@ -31,6 +34,10 @@ def is_head(case: Case, unit: Unit) -> bool:
     if case.status is CandidateStatus.ACCEPTED:
         return case.id in unit.accepted
     return case.status is not CandidateStatus.WITHDRAWN or case.basis == "timeout"
+
+
+def _waits_for_reopening(case: Case, unit: Unit) -> bool:
+    return unit.status is UnitStatus.CANCELLED and case.successor is None and case.id not in unit.cut_candidates
 
 
 def reopen(ctx: Context, case: Case, unit: Unit, why: str) -> None:

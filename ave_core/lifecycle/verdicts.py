@@ -69,6 +69,7 @@ def _record(ctx: Context, case: Case, verifier: VerifierState, run: Run, asked: 
     is_person = verifier.kind == "human"
     if is_person and run.verdict in ("accept", "reject"):
         case.rulings.pop(verifier.id, None)
+        vote.asked = vote.asked or bool(case.escalation)  # an escalation asks every person
     if failed and not is_person and vote.rejects is False and vote.run > 1 and not case.echo:
         verifier.flakes += 1
     if vote.failed and not set(vote.failed) <= set(failed):

@@ -165,6 +165,13 @@ SCENARIOS = {
         [*opened(), RED, CLOSE, push("b2", supersedes="a1"), says("ci", "accept", "b2"), PR],
         {"a1": ["reject"], "b2": ["accept"]},
     ),
+    "a rerun turns green while it is closed": Scenario(
+        [*opened(ci(max_runs=2)), RED, says("ci", "error", run=2), CLOSE, GREEN | {"run": 2}, PR],
+        {"a1": ["reject", "accept"]},
+    ),
+    "a person's approval answers a checkpoint": Scenario(
+        [*opened(ci(), OWNER, human_checkpoint=True), GREEN, says("owner", "accept")], {"a1": ["escalate", "accept"]}
+    ),
     "back to an earlier commit": Scenario(
         [*opened(), push("b2", supersedes="a1"), push("a1", supersedes="b2"), GREEN, says("ci", "accept", "b2")],
         {"a1": ["reject", "accept"], "b2": ["reject"]},

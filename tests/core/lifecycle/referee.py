@@ -220,6 +220,8 @@ class Referee:
         name = advice.candidate_id
         assert name not in self.probes
         asked = set().union(*(self.asked[twin] for twin in self.twins[self._key(name)]))
+        if not self.escalated.isdisjoint(self.twins[self._key(name)]):
+            asked |= {person for person, verifier in self.verifiers.items() if verifier["ever_person"]}
         counted = [
             result
             for result in self._results(name)
