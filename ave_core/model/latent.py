@@ -173,7 +173,9 @@ class Latent:
         channels = Groups(readings.channel, 2 * self.channels)
         if correlations:  # from zero, loadings would never move
             self.habits = Habits(self.habits.rate, *(np.full(rates.overall.shape, x) for x in constants.LOADINGS))
-        for _ in range(constants.FIT_STEPS):
+            # The first steps set aside what may be blind defects, or the rates would explain them away.
+            self.blind = _BLIND.item(-1)
+        for step in range(constants.FIT_STEPS):
             cells = Habits(rates.cells, channels.spread(self.habits.common), channels.spread(self.habits.shared))
             log_odds = readings.log_odds(cells)
             posterior, chance = Posterior(readings, log_odds, self.blind), logistic(log_odds)
@@ -186,6 +188,7 @@ class Latent:
             rates.step(over_states(surprise) * stretch, over_states(information) * stretch * stretch)
             if correlations:
                 self._step_loadings(channels, cells, surprise, information)
+            if correlations and step == constants.FIT_STEPS // 2 - 1:
                 self.blind = posterior.blind_share(defects)
         self.habits.rate, self.doubt = rates.overall, rates.doubt
         self.class_rates = dict(zip(readings.class_names, rates.by_class(), strict=True))
