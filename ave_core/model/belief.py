@@ -13,7 +13,6 @@ import numpy as np
 from msgspec import Struct
 
 from ave_core.exact import Array, clip, exp, log, logistic, softplus
-from ave_core.model.constants import SCORE_TRIALS
 from ave_core.model.fit import Fit
 from ave_core.model.latent import CHANNELS, DIFFICULTY_CHANCES, marginal
 from ave_core.model.regression import width
@@ -73,7 +72,7 @@ class Tables:
         found = self._ranks.get((task_class, slot, rejects))
         if found is None:
             log_odds = self.log_odds(task_class)[..., CHANNELS * slot + 1 + rejects, None]
-            likelihood = exp(SCORE_TRIALS * np.maximum(_RANKS * log_odds - softplus(log_odds), -10.0))
+            likelihood = exp(self.fit.score_trials * np.maximum(_RANKS * log_odds - softplus(log_odds), -10.0))
             found = self._ranks[task_class, slot, rejects] = as_views(likelihood)
         return found[grade]
 

@@ -12,7 +12,7 @@ KIND_ERRORS = {"model": (0.05, 0.25), "test": (0.02, 0.30), "static": (0.03, 0.6
 LOADINGS = (0.6, 1.4)
 """How far an item's difficulty, and a family's shared view of it, sway a verdict: errors then correlate at about 0.04
 across families and 0.3 within one."""
-BLIND_SHARES = {0.002: 0.92, 0.05: 0.03, 0.15: 0.03, 0.3: 0.02}
+BLIND_SHARES = {0.001: 0.975, 0.05: 0.01, 0.15: 0.01, 0.3: 0.005}
 """The share of defects that look like good work to every verifier, with the chance of each. One audited escape may be
 bad luck, and a few are believed."""
 KIN_LENIENCY = 1.0

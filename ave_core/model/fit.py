@@ -38,15 +38,17 @@ class Fit:
         self.pairs = Pairs(items, labels, votes, kin, correlated, correlations)
         self.family = _components(kin | (self.pairs.correlation[1] >= constants.TWIN_CORRELATION))
         """For each verifier, the first of those that count as one family with it."""
+        self.score_trials = constants.SCORE_TRIALS * len(labels.bad) / (len(labels.bad) + 2.0 * constants.LEAST_SAMPLE)
+        """While labels are few, a score counts for little more than its vote."""
         self.latent, self.regression = Latent(self.family, kinds, correlated=correlated), Regression(len(kinds))
         if len(labels.bad):
-            readings = Readings(items, votes, ranks, self.family)
+            readings = Readings(items, votes, ranks, self.family, self.score_trials)
             evidence = self.latent.fit(readings, labels, correlations=correlations)
             self.regression.fit(items, labels, evidence, votes, ranks)
 
     def p_defect(self, items: Items) -> Array:
         votes, ranks = self.scales.read(items)
-        evidence = self.latent.evidence(Readings(items, votes, ranks, self.family))
+        evidence = self.latent.evidence(Readings(items, votes, ranks, self.family, self.score_trials))
         return 1.0 / (1.0 + exp(-np.clip(self.regression.log_odds(items, evidence, votes, ranks), -20.0, 20.0)))
 
 

@@ -74,19 +74,19 @@ class Readings:
     A replaced version is another member of its family, so its channels follow those of the present ones.
     """
 
-    def __init__(self, items: Items, votes: Array, ranks: Array, family: Array) -> None:
+    def __init__(self, items: Items, votes: Array, ranks: Array, family: Array, score_trials: float) -> None:
         voted, ranked = np.flatnonzero(votes != NO_VERDICT), np.flatnonzero(~np.isnan(ranks))
         answer = np.concatenate([voted, ranked])
         member = items.slot[answer] + len(family) * items.former[answer]
         channel = CHANNELS * member + np.concatenate([0 * voted, 1 + votes[ranked]])
-        self.hits = np.concatenate([votes[voted], constants.SCORE_TRIALS * ranks[ranked]])
+        self.hits = np.concatenate([votes[voted], score_trials * ranks[ranked]])
         self.class_names = list(dict.fromkeys(items.classes))
         item, kin = items.item[answer], items.kin[answer]
         classes = numbered(items.classes).index[item]
         self.cells, first = grouped((channel * len(self.class_names) + classes) * 2 + kin)
         self.channel, self.task_class, self.kin = channel[first], classes[first], kin[first]
         self.votes = self.channel % CHANNELS == 0
-        self.trials = np.where(self.votes, 1.0, constants.SCORE_TRIALS)
+        self.trials = np.where(self.votes, 1.0, score_trials)
         self.blocks, first = grouped(item * len(family) + family[items.slot[answer]])
         self.block_items, self.items = Groups(item[first], len(items.classes)), Groups(item, len(items.classes))
 

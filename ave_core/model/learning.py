@@ -171,6 +171,8 @@ def refresh(model: Model, now_s: float) -> None:
     ledger.apply_pending()
     classes = dict.fromkeys(row.task_class for row in ledger.rows.values())
     ledger.levels = [(name, evidence.reliability.defect_odds(name)) for name in classes]
+    answered = 1 + sum([row.propensity == 1.0 for row in ledger.rows.values()])
+    ledger.answered = answered / (answered + evidence.gate.waiting)
     evidence.levels_at, evidence.audits.stale = evidence.judged, evidence.audits.gone_unanswered(now_s)
     model.drop_fit()
 

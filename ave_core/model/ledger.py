@@ -46,6 +46,8 @@ class Ledger(Struct):
     serial: int = 0
     levels: list[tuple[str | None, float]] = []
     """Each labelled class's odds of a defect by the workers' records, when the rows were last changed."""
+    answered: float = 1.0
+    """The share of escalations that people had answered by then."""
 
     def put(self, key: str, row: Row | None) -> None:
         """Adds or replaces a row; None removes it."""
@@ -104,8 +106,9 @@ def items_of(rows: Sequence[Row], verifiers: Mapping[str, VerifierState], levels
     )
 
 
-def labels_of(rows: Sequence[Row], fading: bool) -> Labels:
+def labels_of(rows: Sequence[Row], fading: bool, answered: float) -> Labels:
     serials = np.array([row.serial for row in rows], dtype=float)
     age = (serials.max(initial=0.0) - serials) * fading / constants.MEMORY
     weight, propensity = 1.0 / (1.0 + age * age), np.array([row.propensity or np.nan for row in rows])
+    propensity[propensity == 1.0] = answered
     return Labels(np.array([not row.good for row in rows], dtype=bool), weight, propensity)

@@ -139,7 +139,7 @@ class Model:
     def _fit(self, rows: Sequence[Row]) -> Fit:
         return Fit(
             items_of(rows, self.verifiers, self.levels),
-            labels_of(rows, self.on["fading"]),
+            labels_of(rows, self.on["fading"], self.evidence.ledger.answered),
             [verifier.family for verifier in self.verifiers.values()],
             [verifier.kind for verifier in self.verifiers.values()],
             correlated=self.on["verifier_diversity"],

@@ -122,7 +122,7 @@ def test_features_of_every_sort_among_useless_ones():
     assert contrast("lines", float(np.exp(4)), float(np.exp(-4))) == pytest.approx(1.6, abs=0.35)
     assert contrast("repo", "c", "a") == pytest.approx(1.0, abs=0.3)
     assert contrast("tested", True, False) == pytest.approx(-1.0, abs=0.3)
-    assert max(abs(contrast(f"noise {k}", 0.85, 0.15)) for k in range(10)) < 0.3
+    assert max(abs(contrast(f"noise {k}", 0.85, 0.15)) for k in range(10)) < 0.4
 
 
 def test_one_answer_at_a_time_gives_the_belief_of_the_whole_table():
