@@ -16,7 +16,7 @@ BLIND_SHARES = {0.001: 0.975, 0.05: 0.01, 0.15: 0.01, 0.3: 0.005}
 """The share of defects that look like good work to every verifier, with the chance of each. One audited escape may be
 bad luck, and a few are believed."""
 KIN_LENIENCY = 1.0
-"""What a verifier overlooks in its own family's work. Models favour their own output (Panickssery and others, 2024)."""
+"""What a verifier overlooks in its own family's work. A model shares its own blind spots, and may favour its output."""
 
 # How fast labels overrule the assumptions
 

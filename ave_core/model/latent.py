@@ -192,7 +192,7 @@ class Latent:
                 self.blind = posterior.blind_share(defects)
         self.habits.rate, self.doubt = rates.overall, rates.doubt
         self.class_rates = dict(zip(readings.class_names, rates.by_class(), strict=True))
-        # A first-order leave-one-out correction (Rad and Maleki, 2020): each label has pulled the rates its own way.
+        # A first-order leave-one-out correction: each label has pulled the rates its own way.
         pull = over_states(weights * (readings.hits - readings.cells.spread(readings.trials * chance)))
         pulled = readings.items.sum(pull * pull * readings.cells.spread(rates.cell_doubt * stretch * stretch))
         posterior.visible = posterior.visible + (pulled[0] - pulled[1]) / np.maximum(truths[0] + truths[1], 1e-9)
