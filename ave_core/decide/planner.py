@@ -49,6 +49,11 @@ class Planner:
         step.waits_on = tuple([stage.panel.verifiers[slot].id for slot in sorted(stage.waits_on)])
         return step
 
+    def while_under_way(self) -> Step:
+        """Nobody more is asked until the stage is in, but a rejection may end it sooner."""
+        reason = self.lost() if self.may_reject and not self.stage.missing else None
+        return Step("reject", [reason]) if reason else Step("wait")
+
     def lost(self) -> str | None:
         """Why the rejections end it, whatever anybody else would say."""
         stage, case = self.stage, self.case
@@ -171,7 +176,8 @@ class FixedQuorum(Planner):
             return reason
         if risk_band(self.case.risk):
             return f"a rejection, where risk {self.case.risk:g} calls for unanimity"
-        return "no majority passed it" if 2 * len(self.tally.rejecters) >= len(self.stage.node.verdicts) else None
+        heard = len(self.tally.node.verdicts) + len(self.tally.pending)
+        return "no majority passed it" if 2 * len(self.tally.rejecters) >= heard else None
 
 
 class LeastLoss(Planner):
@@ -183,10 +189,8 @@ class LeastLoss(Planner):
         checks = node.memo.get(key) or node.memo.setdefault(key, self._next_few(eligible, need))
         holds = self._may_hold() and not self.model.policy.has_target()
         lookahead = Lookahead(stakes, checks, self._price(), constants.CHECK_PRICE[0] if holds else math.inf)
-        if not self.stage.step.picks and len(self.case.votes) * lookahead.price * checks[0].cost < stakes.before_person:
-            p_defect = self.tally.p_defect
-            if lookahead.ending(1.0 - p_defect, p_defect, need, self.may_reject) >= 0.999 * stakes.person:
-                return True
+        if stakes.before_person and self._is_bound_for_a_person(lookahead, need):
+            return True
         return lookahead.worth_asking(node, with_odds(self.case.prior, node.factor()), need, self.may_reject)
 
     def conclude(self) -> Step:
@@ -200,6 +204,14 @@ class LeastLoss(Planner):
         elif step.action == "accept" and self._may_hold():
             return Step("reject", [_weighed(p_defect, stakes, "above")])  # which the rules make an escalation
         return step
+
+    def _is_bound_for_a_person(self, lookahead: Lookahead, need: int) -> bool:
+        """Whether it would be escalated now, and the stakes allow another check before that."""
+        stakes, p_defect = lookahead.stakes, self.tally.p_defect
+        spent = len(self.case.votes) * lookahead.price * lookahead.checks[0].cost
+        if self.stage.step.picks or spent >= stakes.before_person:
+            return False
+        return lookahead.ending(1.0 - p_defect, p_defect, need, self.may_reject) >= 0.999 * stakes.person
 
     def _may_hold(self) -> bool:
         """Work that everybody passed is never held back on assumptions alone."""

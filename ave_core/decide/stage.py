@@ -68,9 +68,18 @@ class Stage:
         self.volunteers = self.panel.usable.intersection(tally.volunteers) - tally.barred
         """Those who passed it unasked. They are asked only where nobody else will do."""
         self.waits_on: set[int] = set()
-        self.node, self.passed, self.missing = tally.node, tally.passed.copy(), tally.missing
-        for slot in tally.pending:
-            self._suppose_pass(slot)
+        self._node, self.passed, self.missing = tally.node, tally.passed.copy(), tally.missing
+        self.supposed: list[int] = []
+        """Those whose passes the belief has yet to take in."""
+        if tally.pending:
+            self._suppose_passes(tally.pending)
+
+    @property
+    def node(self) -> Node:
+        for slot in self.supposed:
+            self._node = self._node.after(slot, False)
+        self.supposed.clear()
+        return self._node
 
     def add(self, slot: int, propensity: float, why: str, last: bool = False) -> None:
         verifier, (alarm, catch) = self.panel.verifiers[slot], self.node.chances(slot)
@@ -80,7 +89,7 @@ class Stage:
             f"and rejects {alarm:.0%} of good work"
         )
         if not last:
-            self._suppose_pass(slot)
+            self._suppose_passes([slot])
 
     def draw(self, eligible: Slots, why: str, last: bool = False) -> None:
         (slots, chances, running), place = ranking(self.node, eligible, self.model), 0
@@ -104,12 +113,14 @@ class Stage:
     def shortfall(self, floor: int) -> int:
         return floor - self.tally.counted(self.passed)
 
-    def _suppose_pass(self, slot: int) -> None:
-        self.unspent -= {slot}
-        if slot not in self.tally.barred and slot not in self.volunteers:
-            self.node = self.node.after(slot, False)
-        self.volunteers -= {slot}
-        if slot not in self.tally.barred and slot not in self.tally.kin and slot not in self.panel.quarantined:
-            self.passed.add(self.panel.family[slot])
-        if self.missing:
-            self.missing = [name for name in self.missing if name not in self.panel.verifiers[slot].validators]
+    def _suppose_passes(self, slots: list[int]) -> None:
+        tally, panel = self.tally, self.panel
+        for slot in slots:
+            if slot not in tally.barred and slot not in panel.quarantined:
+                if slot not in self.volunteers:
+                    self.supposed.append(slot)
+                if slot not in tally.kin:
+                    self.passed.add(panel.family[slot])
+            if self.missing:
+                self.missing = [name for name in self.missing if name not in panel.verifiers[slot].validators]
+        self.unspent, self.volunteers = self.unspent.difference(slots), self.volunteers.difference(slots)

@@ -22,18 +22,17 @@ def next_step(case: Case, situation: Situation, model: Model, replacing: bool = 
         step = Step("wait")
     else:
         left = _stages_left(case, situation, model)
-        planner = LeastLoss if model.on["evidence_quorum"] else FixedQuorum
-        step = planner(case, tally, situation, model, max(left, 1) if same_stage else left).plan()
-        if step.action == "ask" and stage_under_way:
-            step = Step("wait")
-        elif step.action in ("accept", "reject", "escalate"):
+        quorum = LeastLoss if model.on["evidence_quorum"] else FixedQuorum
+        planner = quorum(case, tally, situation, model, max(left, 1) if same_stage else left)
+        step = planner.while_under_way() if stage_under_way else planner.plan()
+        if step.action in ("accept", "reject", "escalate"):
             step = autonomy.last_word(case, step, tally.p_defect, _open_to(case, tally, model), situation, model)
         step = rules.permitted(case, step, tally.rejecters, model)
     if step.action == "wait" and tally.pending:  # the stage is still short of those who had no free slot
         step.waits_on = tuple([name for name in case.waits_on if not model.verifiers[name].has_room()])
     if case.features_note and step.action != "wait" and not forced:
         step.reasons.insert(len(step.reasons) - (step.action == "escalate"), case.features_note)
-    step.belief, step.same_stage = _belief(tally), same_stage
+    step.belief, step.same_stage = _belief(tally, step.action not in ("ask", "wait")), same_stage
     if situation.explain:
         step.working = _working(case, tally, step, model)
     return step
@@ -50,11 +49,12 @@ def _open_to(case: Case, tally: Tally, model: Model) -> tuple[Side, ...]:
 
 
 def belief_in(case: Case, model: Model) -> Belief:
-    return _belief(Tally(model, case))
+    return _belief(Tally(model, case), True)
 
 
-def _belief(tally: Tally) -> Belief:
-    return Belief(tally.p_defect, len(tally.node.verdicts), tally.panel.effective_votes(tally.node))
+def _belief(tally: Tally, final: bool) -> Belief:
+    """Only a recommendation states the effective votes, which take time in the square of the verdicts."""
+    return Belief(tally.p_defect, len(tally.node.verdicts), tally.panel.effective_votes(tally.node) if final else 0.0)
 
 
 def _stages_left(case: Case, situation: Situation, model: Model) -> int:

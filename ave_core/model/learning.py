@@ -11,19 +11,15 @@ from ave_core.draws import Dice
 from ave_core.errors import Refused
 from ave_core.events.control import GateAudit
 from ave_core.events.work import WorkUnit
-from ave_core.exact import with_odds
 from ave_core.fleet import MemberState, VerifierState
-from ave_core.model import constants
-from ave_core.model.archive import LEAST_TRIALS, Elite, cell_of
-from ave_core.model.belief import Verdict
+from ave_core.model import constants, crediting, watching
 from ave_core.model.costs import Cost
 from ave_core.model.ledger import MOST_ROWS, MOST_VERDICTS, Answer, Row, is_due
 from ave_core.model.model import Model
 from ave_core.model.panel import kin_of
-from ave_core.model.reliability import Record, faded, spread_of
-from ave_core.records import OPEN_CANDIDATE, Attempt, CandidateStatus, Case, Unit, Vote, known_bad, risk_band
+from ave_core.records import OPEN_CANDIDATE, Attempt, CandidateStatus, Case, Unit, Vote, known_bad
 
-Change = tuple[dict[str, Any], dict[str, Any]]
+Change = crediting.Change
 
 
 def unit_seen(model: Model, event: WorkUnit) -> None:
@@ -76,10 +72,10 @@ def judged(model: Model, case: Case, unit: Unit, basis: str, now_s: float) -> Ch
     if case.review_cost:
         checks = case.review_spent / (case.review_cost * model.usual_check_cost)
         evidence.typical.checks += (checks - evidence.typical.checks) / min(evidence.judged, constants.LEAST_SAMPLE)
-    alarming = not case.probe and model.on["verifier_learning"] and _compare_verdicts(model, case)
+    alarming = not case.probe and model.on["verifier_learning"] and watching.compare_verdicts(model, case)
     before, after = revised(model, case, basis, now_s)
     if unit.failed_workers and "mean" in before and not case.probe:
-        _rescued(model, unit, case.attempt, case.success or 0.0, before["mean"])
+        crediting.rescued(model, unit, case.attempt, case.success or 0.0, before["mean"])
     if alarming or is_due((evidence.judged - evidence.standings_at) / 2, evidence.standings_at):
         for trust in evidence.trust.values():
             trust.publish(evidence.judged - evidence.standings_at)
@@ -98,9 +94,9 @@ def revised(model: Model, case: Case, basis: str, now_s: float) -> Change:
 
 
 def gave_up(model: Model, unit: Unit, attempt: Attempt) -> Change:
-    before, after = _credit(model, unit.spec.task_class, attempt, None, 0, 0.0)
+    before, after = crediting.credit(model, unit.spec.task_class, attempt, None, 0, 0.0)
     if "mean" in before:
-        _rescued(model, unit, attempt, 0.0, before["mean"])
+        crediting.rescued(model, unit, attempt, 0.0, before["mean"])
     return before, after
 
 
@@ -111,11 +107,13 @@ def learn(model: Model, case: Case, now_s: float) -> Change:
     before: dict[str, Any] = {}
     after: dict[str, Any] = {}
     if success != case.credited:
-        before, after = _credit(model, case.task_class, case.attempt, case.credited, case.credited_age, success)
+        before, after = crediting.credit(
+            model, case.task_class, case.attempt, case.credited, case.credited_age, success
+        )
         table = model.evidence.reliability.table(case.task_class, model.depth(case.attempt.depth))
         case.credited, case.credited_age = success, table.age
         if "mean" in after and not model.depth(case.attempt.depth):
-            _archive(model, case, table.records[model.workers[case.spec.worker_id].slot], after)
+            crediting.archive_result(model, case, table.records[model.workers[case.spec.worker_id].slot], after)
     has_truth = (
         bad or case.audit_good is not None or case.sampled_good is not None or _label(model, case)[0] is not None
     )
@@ -177,110 +175,8 @@ def refresh(model: Model, now_s: float) -> None:
     model.drop_fit()
 
 
-def _compare_verdicts(model: Model, case: Case) -> bool:
-    """Weighs each verdict against the others. True where a verifier has lapsed, and decisions have yet to hear."""
-    panel, alarming = model.panel, False
-    node = panel.hear(case, model.verifiers, kin_of(case, model.workers, panel), panel.quarantined)
-    case.belief = belief = with_odds(case.prior, node.ratio)
-    if (heard := len(node.verdicts)) >= constants.STUDIES.narrowest:
-        against = sum([verdict.rejects for verdict in node.verdicts])
-        model.evidence.wide_panels += 1
-        model.evidence.wide_splits += 2.0 * against * (heard - against) / (heard * (heard - 1))
-    for verdict in node.verdicts:
-        slot, rejects, alarm, catch = verdict.slot, verdict.rejects, verdict.alarm, verdict.catch
-        trust, (usual_alarm, usual_catch) = model.evidence.trust[panel.verifiers[slot].id], panel.overall[slot]
-        by_others = _without(verdict, belief)
-        rejection = by_others * catch + (1.0 - by_others) * alarm
-        # Fisher's score and information for each of its rates, in the units of one labelled verdict.
-        unit = 1.0 / (rejection * (1.0 - rejection))
-        on_good = (1.0 - by_others) * (1.0 - by_others) * alarm * (1.0 - alarm) * unit
-        on_defects = by_others * by_others * catch * (1.0 - catch) * unit
-        standing = trust.standing
-        standing.on_good = standing.on_good.plus(on_good, on_good * usual_alarm + (1.0 - belief) * (rejects - alarm))
-        standing.on_defects = standing.on_defects.plus(
-            on_defects, on_defects * usual_catch + belief * (rejects - catch)
-        )
-        if model.on["fading"]:
-            trust.watch(_lapse_ratio(model, verdict, _believed(model, case, verdict, belief)))
-            alarming = alarming or standing.lapse_odds > 1.0 + 4.0 * trust.seen.lapse_odds
-    return alarming
-
-
-def _without(verdict: Verdict, belief: float) -> float:
-    """The belief with one verdict taken out."""
-    alarm, catch = verdict.alarm, verdict.catch
-    return with_odds(belief, alarm / catch if verdict.rejects else (1.0 - alarm) / (1.0 - catch))
-
-
-def _believed(model: Model, case: Case, verdict: Verdict, belief: float) -> float:
-    """The belief by the other verdicts. Later ones count only as far as agreement is believed."""
-    earlier = with_odds(case.prior, verdict.ratio)
-    return earlier + model.panel.agreement * (_without(verdict, belief) - earlier)
-
-
-def _lapse_ratio(model: Model, verdict: Verdict, p_defect: float) -> float:
-    """How much likelier the verdict is from a lapsed verifier than from a sound one."""
-    slot, alarm, catch = verdict.slot, verdict.alarm, verdict.catch
-    edge = p_defect * max(min((catch - alarm) / (1.0 - model.panel.discount[slot]), 0.99 - alarm), 0.0)
-    # A verifier that is only somewhat worse than its record is for the labels to find.
-    sound, lapsed = alarm + edge * constants.LAPSE_LOSS, alarm + edge * (1.0 - constants.LAPSE_LOSS)
-    return lapsed / sound if verdict.rejects else (1.0 - lapsed) / (1.0 - sound)
-
-
 def _distrust(model: Model, case: Case) -> dict[str, float]:
     return {name: model.evidence.trust[name].stray_discount() for name in case.votes}
-
-
-def _credit(
-    model: Model, task_class: str, attempt: Attempt, earlier: float | None, earlier_age: int, success: float | None
-) -> Change:
-    """Replaces what an attempt has added to its worker's record. A version that has gone keeps no record."""
-    worker = model.workers.get(attempt.worker_id)
-    before: dict[str, Any] = {"worker_id": attempt.worker_id, "version": attempt.version, "task_class": task_class}
-    after = before.copy()
-    if worker is None or worker.epoch != attempt.epoch:
-        return before, after
-    reliability, outlook = model.evidence.reliability, model.outlook(task_class, attempt.depth)
-    table = reliability.open(task_class, model.depth(attempt.depth))
-    _describe(before, *outlook.posterior(worker.slot))
-    wins = trials = 0.0
-    if earlier is not None:
-        trials = -faded(max(table.fitted_age - earlier_age, 0)) if model.on["fading"] else -1.0
-        wins = trials * earlier
-    if success is not None:
-        wins, trials, table.age, reliability.fresh = wins + success, trials + 1.0, table.age + 1, reliability.fresh + 1
-    table.whole.add(wins, trials)
-    (table.records.get(worker.slot) or table.records.setdefault(worker.slot, Record())).add(wins, trials)
-    outlook.update(worker.slot, table)
-    _describe(after, *outlook.posterior(worker.slot))
-    if reliability.is_due(table):
-        reliability.publish(model.on["fading"])
-        model.drop("abilities")
-    return before, after
-
-
-def _describe(record: dict[str, Any], alpha: float, beta: float) -> None:
-    record["alpha"], record["beta"], record["mean"] = alpha, beta, alpha / (alpha + beta)
-
-
-def _rescued(model: Model, unit: Unit, attempt: Attempt, success: float, expected: float) -> None:
-    workers = model.workers
-    for family in dict.fromkeys(workers[name].family for name in unit.failed_workers if name in workers):
-        model.evidence.reliability.record_rescue(family, attempt.family, success, expected)
-
-
-def _archive(model: Model, case: Case, record: Record, posterior: dict[str, Any]) -> None:
-    archive, worker = model.evidence.archive, model.workers[case.spec.worker_id]
-    niche, accepted = (case.task_class, risk_band(case.risk)), case.status is CandidateStatus.ACCEPTED
-    if not (archive.niches.get(niche) or accepted):
-        return
-    quality = posterior["mean"] - spread_of(posterior["alpha"], posterior["beta"])
-    archive.rescore(niche, worker.id, quality, record.trials)
-    if accepted and record.trials >= LEAST_TRIALS and not known_bad(case):
-        panel = tuple([name for name, vote in case.votes.items() if vote.asked and vote.rejects is False])
-        kinds: set[str] = {model.verifiers[name].kind for name in panel}
-        cell = cell_of(worker, case.arrived_s - case.attempt.started_s, worker.cost / model.roster.typical_cost, kinds)
-        archive.offer(niche, cell, Elite(worker.id, panel, quality, record.trials))
 
 
 def _label(model: Model, case: Case) -> tuple[bool | None, float | None]:
@@ -314,22 +210,11 @@ def _sample(model: Model, case: Case, now_s: float) -> None:
         row.worker_id, row.lead, row.features = case.spec.worker_id, case.lead, case.features
         if label is not None and case.sampled_good is None:
             _forgive(model, row)
-            _watch_label(model, case, label)
+            watching.watch_label(model, case, label)
     evidence.ledger.put("c" + case.id, row)
     case.sampled_good = label
     if is_due(len(evidence.ledger.pending), len(evidence.ledger.rows)):
         refresh(model, now_s)
-
-
-def _watch_label(model: Model, case: Case, good: bool) -> None:
-    """Adds what the truth says of a lapse beyond what the verdicts said, which is fair however it was selected."""
-    panel = model.panel
-    if case.belief is not None and model.on["fading"]:
-        node = panel.hear(case, model.verifiers, kin_of(case, model.workers, panel), panel.quarantined)
-        for verdict in node.verdicts:
-            counted = _lapse_ratio(model, verdict, _believed(model, case, verdict, with_odds(case.prior, node.ratio)))
-            trust = model.evidence.trust[panel.verifiers[verdict.slot].id]
-            trust.watch(_lapse_ratio(model, verdict, float(not good)) / counted)
 
 
 def _forgive(model: Model, row: Row) -> None:

@@ -1,7 +1,8 @@
 """Partial pooling: estimates that borrow strength from their groups, as in a Gaussian random-effects model.
 
 Each observation is given by its `information` (one over its variance) and its `moment` (its value times that). For
-nested groups, one pass up the tree and one down give the exact posterior. Arrays may have leading axes, which are separate problems.
+nested groups, one pass up the tree and one down give the exact posterior. Arrays may have leading axes, which
+are separate problems.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
