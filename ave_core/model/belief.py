@@ -15,7 +15,6 @@ from msgspec import Struct
 from ave_core.exact import Array, clip, exp, log, logistic, softplus
 from ave_core.model.fit import Fit
 from ave_core.model.latent import CHANNELS, DIFFICULTY_CHANCES, marginal
-from ave_core.model.regression import width
 
 States = list[float]
 Views = Sequence[States]
@@ -123,8 +122,7 @@ class Node:
     def factor(self) -> float:
         """By how much the answers multiply the odds of a defect."""
         if not self._factor:
-            regression, wide = self.tree.tables.fit.regression, width(float(len(self.verdicts)))
-            log_odds = (regression.slope + wide * regression.wide_slope) * log(self.ratio) + self._nudge
+            log_odds = self.tree.tables.fit.regression.weigh(log(self.ratio), len(self.verdicts)) + self._nudge
             self._factor = exp(clip(log_odds, -20.0, 20.0))
         return self._factor
 

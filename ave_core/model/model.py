@@ -203,8 +203,15 @@ class Model:
 
     @cached_property
     def usual_check_cost(self) -> float:
-        chosen = [one for one in self.verifiers.values() if one.kind != "human" and not one.automatic]
-        return typical_cost(replace(one, cost=self.check_rates[one.slot]) for one in chosen)
+        """The median among the checks that AVE chooses, so that cheap automatic ones make no reviewer look dear.
+
+        A lone dear option is no yardstick for itself, though: it never exceeds the median among all machines, or
+        the default cost of 1 if that is more.
+        """
+        machines = [
+            replace(one, cost=self.check_rates[one.slot]) for one in self.verifiers.values() if one.kind != "human"
+        ]
+        return min(typical_cost(one for one in machines if not one.automatic), max(typical_cost(machines), 1.0))
 
     def expected_review(self, review_cost: float) -> float:
         """What checking a candidate of this size usually costs."""

@@ -70,13 +70,14 @@ def _normal_score(rank: Real) -> Real:
 
 class Regression:
     def __init__(self, verifiers: int) -> None:
-        self.shift, self.slope, self.wide_slope = 0.0, 1.0, 0.0
-        """The correction to the log-odds, and the weight of the verifiers' evidence."""
+        self.shift, self.slope, self.wide_slope, self.damning_slope = 0.0, 1.0, 0.0, 0.0
+        """The correction to the log-odds, the weight of the verifiers' evidence, and what is added to that weight
+        for a wide panel, and for evidence against the candidate."""
         self.on_vote = self.on_rank = np.zeros(verifiers)
         """What each verifier's answers mean beyond that evidence."""
         self._terms: dict[tuple[str, str], Term] = {}
         self._slots = np.zeros(0, dtype=np.intp)
-        self._weights = np.array([0.0, 1.0, 0.0])
+        self._weights = np.array([0.0, 1.0, 0.0, 0.0])
         self.brier = 1.0 / 8.0
 
     def fit(self, items: Items, labels: Labels, evidence: Array, votes: Array, places: Array) -> None:
@@ -92,7 +93,7 @@ class Regression:
         self._slots = (-answers).argsort(kind="stable")[: min(np.count_nonzero(answers), MOST_VALUES)]
         columns += self._answer_columns(items, votes, places)
         self._weights = self._solve(columns, items.prior, labels)
-        (self.shift,), (self.slope,), (self.wide_slope,), *weights, on_vote, on_rank = [
+        (self.shift,), (self.slope,), (self.wide_slope,), (self.damning_slope,), *weights, on_vote, on_rank = [
             part.tolist() for part in np.split(self._weights, np.cumsum([len(part) for part in columns[:-1]]))
         ]
         for term, own in zip(self._terms.values(), weights, strict=True):
@@ -118,6 +119,11 @@ class Regression:
                 known += term.effect(task_class if sort == "class" else worker_id)
         return known, moved
 
+    def weigh(self, evidence: float, answers: int) -> float:
+        """What the log likelihood ratio of so many answers adds to the log-odds."""
+        slope = self.slope + self.wide_slope * _width(float(answers))
+        return evidence * (slope + self.damning_slope if evidence > 0.0 else slope)
+
     def _answer_columns(self, items: Items, votes: Array, places: Array) -> list[Array]:
         columns = np.zeros((2, len(self._slots) + 1, len(items.prior)))
         row = np.full(len(self.on_vote), -1)
@@ -130,10 +136,7 @@ class Regression:
     def _solve(self, columns: list[Array], offset: Array, labels: Labels) -> Array:
         design, sources = np.concatenate(columns), numbered(n for n, part in enumerate(columns) for _ in part)
         assumed, mean = np.full(sources.size, constants.EFFECT_VARIANCE), np.zeros(len(design))
-        assumed[2], mean[1] = (
-            constants.RATE_VARIANCES[0],
-            1.0,
-        )  # a wide panel may be far off, and the evidence counts once
+        assumed[2:4], mean[1] = constants.RATE_VARIANCES[0], 1.0
         variance, weights, diagonal = assumed, mean * 0.5, np.eye(len(design))
         for _ in range(constants.FIT_STEPS):
             chance, precision = logistic(offset + product(weights, design)), 1.0 / sources.spread(variance)
@@ -145,23 +148,21 @@ class Regression:
             learned = sources.sum(1.0 - covariance.diagonal() * precision)
             variance = estimated_variance(sources.sum((weights - mean) * (weights - mean)), learned, assumed)
         weights[1] = max(weights[1], 0.0)
-        weights[2] = max(weights[2], -weights[1])
+        weights[2] = max(weights[2], -weights[1])  # evidence may count for nothing, but never backwards
+        weights[3] = max(weights[3], -weights[1] - min(weights[2], 0.0))
         miss = labels.bad - chance
         self.brier = (total(labels.fair_weight * miss * miss) + 1.0) / (total(labels.fair_weight) + 8.0)
         return weights
 
 
-def width(answers: Real) -> Real:
+def _width(answers: Real) -> Real:
     """From 0 for a single answer toward 1 for many: how much room there is for dependence that the model missed."""
     return abs(answers - 1.0) / (answers + 2.0)
 
 
-def _heard(items: Items, votes: Array) -> Array:
-    return np.bincount(items.item, votes != NO_VERDICT, len(items.prior))
-
-
 def _evidence_columns(items: Items, evidence: Array, votes: Array) -> list[Array]:
-    return [np.ones((1, len(evidence))), evidence[None], (evidence * width(_heard(items, votes)))[None]]
+    wide = evidence * _width(np.bincount(items.item, votes != NO_VERDICT, len(evidence)))
+    return [column[None] for column in (np.ones(len(evidence)), evidence, wide, np.maximum(evidence, 0.0))]
 
 
 def _values(items: Items, source: tuple[str, str]) -> Sequence[Value]:

@@ -52,6 +52,12 @@ def test_a_routine_green_change_does_not_wait_for_a_person():
     assert ("maintainer" in asked, advice.action) == (False, "accept")
 
 
+@pytest.mark.parametrize(("cost", "bought"), [(1, True), (20, False)])
+def test_a_lone_optional_check_is_priced_against_the_automatic_ones(cost, bought):
+    asked, advice = all_green(team(("workflow", {"cost": cost})))
+    assert ("workflow" in asked, advice.action) == (bought, "accept")
+
+
 def test_a_cap_on_compute_never_raises_the_spend():
     def paid_attempts(capacity):
         loop = Loop(compute_capacity=capacity)
