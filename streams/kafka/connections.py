@@ -67,6 +67,8 @@ def producer(settings: Settings, extra: Mapping[str, Any] | None = None) -> Prod
         "compression.type": "lz4",
         "message.max.bytes": MESSAGE_BYTES,
         "batch.size": BATCH_BYTES,
+        # Or it would print as FATAL what the caller handles and explains, such as being fenced.
+        "log.queue": True,
         # Under a quota, a message at the back of a longer queue would time out before its turn.
         "queue.buffering.max.kbytes": 32 * 1024,
     }

@@ -62,7 +62,6 @@ class Publisher:
             "transactional.id": self._settings.topic(f"publisher-{self.partition}"),
             "transaction.timeout.ms": timeout_s * 1000,
             "batch.size": min(connections.BATCH_BYTES, *(limit * 9 // 10 for limit in self._limits.values())),
-            "log.queue": True,  # Or it would print as FATAL what is handled here: a fencing, or too long a timeout.
             "linger.ms": 5,
             "retry.backoff.ms": 2,
         }
