@@ -30,6 +30,8 @@ class Conditions:
     defect_rates: dict[str, float] = field(default_factory=lambda: {"ada": 0.06, "bo": 0.12, "cy": 0.2})
     sharpness: dict[str, float] = field(default_factory=lambda: {"review": 3.0, "skim": 1.8})
     """How far a plain defect moves each model reviewer's score, in standard deviations."""
+    invisible: float = 0.0
+    """The share of the defects that look like good work to every verifier."""
     per_day: float = 200.0
     risk: str = "low"
     answer_days: float = 0.1
@@ -106,7 +108,7 @@ class Team:
         rng, conditions = self._rng, self.conditions
         worker, size = rng.choice(list(conditions.defect_rates)), rng.gauss(0.0, 1.0)
         good = rng.random() >= conditions.defect_rates[worker] * math.exp(0.6 * size - 0.18)
-        plainness = 0.0 if good else rng.betavariate(2.0, 1.0)
+        plainness = 0.0 if good or rng.random() < conditions.invisible else rng.betavariate(2.0, 1.0)
         fails = rng.random() < _TESTS_FLAKE + _TESTS_CATCH * plainness
         results: dict[str, Event] = {"tests": {"verdict": "reject" if fails else "accept"}}
         looks = rng.gauss(0.0, 0.5)

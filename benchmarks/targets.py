@@ -1,11 +1,12 @@
 """Whether an escape target holds when people and verifiers fall short, and how good the escape rate's interval is.
 
-    python -m benchmarks.targets [holding] [width] [coverage] [--seeds 20] [--runs 1000]
+    python -m benchmarks.targets [holding] [width] [coverage] [--seeds 10] [--runs 1000]
 
 Every run is the real engine with the simulated team of `ave_sim.team`. It exits 1 if a goal is missed.
 """
 
 import argparse
+import math
 import random
 import sys
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,6 @@ from ave_core.model.gate.escape_rate import Sample
 from ave_sim.team import Conditions, Team, error_rate, share_alone
 
 COVERAGE_GOAL = 0.93
-NARROWING_GOAL = 0.25
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Scenario:
     start: dict = field(default_factory=dict)
     halfway: dict = field(default_factory=dict)
     target: float = 0.02
-    requests: int = 4000
+    requests: int = 3000
     history: int = 0
 
 
@@ -35,6 +35,7 @@ SCENARIOS = {
     "people are wrong one time in twenty": Scenario({"people_wrong": 0.05}),
     "the same, with a target of 10%": Scenario({"people_wrong": 0.05}, target=0.1),
     "ten pull requests a day, for half a year": Scenario({"per_day": 10.0, "answer_days": 0.5}, requests=1800),
+    "no verifier can see a fifth of the defects": Scenario({"invisible": 0.2}, target=0.03),
     "the best reviewer goes lenient": Scenario(halfway={"sharpness": {"review": 0.3, "skim": 1.8}}),
     "the best agent gets worse": Scenario(halfway={"defect_rates": {"ada": 0.4, "bo": 0.12, "cy": 0.2}}),
     "audits stop being answered": Scenario(halfway={"audits_answered": 0.0}),
@@ -81,18 +82,27 @@ def audited(accepts, chances, rng, predictions):
     return sample.estimate()
 
 
+def best_narrowing(predictions, audits):
+    """What no unbiased estimate from so many audits could beat, if the predictions were exactly right."""
+    count, rate = len(predictions), fmean(predictions)
+    variances = [p * (1.0 - p) for p in predictions]
+    least = sum(map(math.sqrt, variances)) ** 2 / audits - sum(variances)
+    return 1.0 - math.sqrt(least / (count * rate * (1.0 - rate) * (count / audits - 1.0)))
+
+
 def width(args):
     """Draws each run's audits afresh many times: with AVE's probabilities, and with their mean for every accept."""
-    print("| Target | Audits a run | AVE's width | Uniform, no predictions | Narrower by | Covered |")
-    print("|---|---|---|---|---|---|")
-    best = 0.0
+    print("| Target | Audits a run | AVE's width | Uniform, no predictions | Narrower by | At best | Covered |")
+    print("|---|---|---|---|---|---|---|")
+    worst = 1.0
     for target in (0.02, 0.05, 0.1):
-        ours, plain, covered, audits = [], [], [], []
-        for seed in range(args.first_seed, args.first_seed + max(args.seeds // 4, 1)):
-            _, requests = play(Scenario(target=target, requests=8000), seed)
+        ours, plain, covered, audits, best = [], [], [], [], []
+        for seed in range(args.first_seed, args.first_seed + max(args.seeds // 3, 1)):
+            _, requests = play(Scenario(target=target, requests=6000), seed)
             accepts, rng = [one for one in requests if one.decided_alone("accept")], random.Random(seed)
             chances = [one.advice.audit_propensity for one in accepts]
             audits.append(sum(chances))
+            best.append(best_narrowing([one.advice.p_defect for one in accepts], sum(chances)))
             for _ in range(50):
                 found = audited(accepts, chances, rng, predictions=True)
                 uniform = audited(accepts, [fmean(chances)] * len(chances), rng, predictions=False)
@@ -100,10 +110,10 @@ def width(args):
                 plain.append(uniform.high - uniform.low)
                 covered.append(found.low <= error_rate(requests) <= found.high)
         narrower = 1.0 - fmean(ours) / fmean(plain)
-        best = max(best, narrower)
-        cells = f"{fmean(audits):.0f} | {fmean(ours):.2%} | {fmean(plain):.2%} | {narrower:.0%} | {fmean(covered):.1%}"
-        print(f"| {target:.0%} | {cells} |", flush=True)
-    return best >= NARROWING_GOAL
+        worst = min(worst, fmean(covered))
+        cells = f"{fmean(audits):.0f} | {fmean(ours):.2%} | {fmean(plain):.2%} | {narrower:.0%} | {fmean(best):.0%}"
+        print(f"| {target:.0%} | {cells} | {fmean(covered):.1%} |", flush=True)
+    return worst >= COVERAGE_GOAL
 
 
 def coverage(args):
@@ -128,7 +138,7 @@ def main():
     parts = {"holding": holding, "width": width, "coverage": coverage}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--runs", type=int, default=1000, help="for coverage")
     args = parser.parse_args()

@@ -97,8 +97,8 @@ class Outlook:
         return self._widest(self.errors * (1.0 - catching) <= self.account.target * self.shares)
 
     def _widest(self, allowed: Array) -> int:
-        """Never past the last bin in which work has been seen."""
-        cuts = np.flatnonzero(allowed[1:] & (self.traffic > 1e-4))
+        """Never past the last bin in which work has been seen, nor into work that is likelier wrong than right."""
+        cuts = np.flatnonzero(allowed[1:] & (self.traffic > 1e-4) & (self.curve.rates < 0.5))
         return int(cuts[-1]) + 1 if cuts.size else 0
 
     def audit_chances(self, cut: int, least: float) -> list[float]:

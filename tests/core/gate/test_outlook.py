@@ -59,6 +59,13 @@ def test_a_good_past_buys_no_reckless_future():
     assert found.errors[found.cut()] <= 1.2 * 0.02 * found.shares[found.cut()]
 
 
+def test_room_to_spare_is_not_spent_on_decisions_that_are_probably_wrong():
+    book = labelled(2000, lambda p: p / 10)
+    book.offer(bin_of(0.9))
+    book.label(bin_of(0.9), True, 30.0)
+    assert outlook(book, target=0.3).cut() <= bin_of(0.9)
+
+
 @pytest.mark.parametrize("wrong", [0.0, 1.0])
 @pytest.mark.parametrize("place", [0, BINS - 1])
 def test_extreme_records_give_finite_numbers(place, wrong):
