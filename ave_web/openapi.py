@@ -145,7 +145,7 @@ def _operation(route: Route) -> Node:
         "responses": responses,
     }
     if route.needs == "evidence":
-        operation["description"] = "Needs an operator's or a viewer's token."
+        operation["description"] = "Needs the token of an operator, a viewer, or a person with `--evidence`."
     if route.handler == "outputs":
         events = "Server-sent events, one for each output. `Last-Event-ID` resumes."
         responses["200"]["content"][EVENT_STREAM] = {"schema": _TEXT | {"description": events}}

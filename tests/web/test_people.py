@@ -116,6 +116,28 @@ def test_a_refusal_is_shown_only_to_those_who_may_see_its_senders_pool(server):
     assert seen["a"] == [] and seen["b"][0]["sender"].startswith("ci (")
 
 
+@pytest.mark.parametrize(
+    ("pools", "post", "seen_by"),
+    [
+        ("ab", unit("x", pool="b", risk="huge"), {"b", "ab"}),
+        ("a", unit("x", pool="b", risk="huge"), {"ab"}),
+        ("ab", b"not an event", {"ab"}),
+        ("b", b"not an event", {"b", "ab"}),
+        ("ab", {"type": "Tick", "pool": "c"}, {"ab"}),
+        (None, b"not an event", set()),
+        (None, unit("x", pool="c", risk="huge"), set()),
+    ],
+)
+def test_a_viewer_sees_no_refusal_that_may_be_of_another_pool(server, pools, post, seen_by):
+    def sees(reader, own):
+        return any(reader.get("/v1/attention", pool=pool).json["refusals"]["entries"] for pool in own)
+
+    server.post([event | {"pool": pool} for pool in "ab" for event in opening()])
+    assert server.issued("producer", "orchestrator", pools).post(post).status in (400, 403)
+    assert {own for own in ("a", "b", "ab") if sees(server.issued("viewer", own, own), own)} == seen_by
+    assert sees(server, "ab")
+
+
 def test_the_github_adapters_troubles_are_concerns():
     status = {"problems": ["its rate limit holds"], "unmapped": [{"kind": "check", "name": "lint"}]}
     assert [each.text.split(": ")[1] for each in of_github(status)] == ["its rate limit holds", "check lint"]
