@@ -22,7 +22,13 @@ log = logging.getLogger(__name__)
 Checks = Mapping[str, Check[Item] | Callable[[Item], object]]
 
 _UNSPECIFIED = "unspecified"
-_ITEMS_IN_A_WINDOW = 60
+_DEFAULT_POLICY = {
+    "window_s": 60 * ITEM_S,
+    "max_wait_s": PATIENCE_S,
+    "outcome_horizon_s": PATIENCE_S,
+    # Checks beyond the floor take a round each, so fewer rounds would escalate with useful checks still unasked.
+    "max_stages": 100,
+}
 
 
 class About(TypedDict, total=False):
@@ -73,9 +79,8 @@ class Gate(Generic[Item]):
         **policy: Any,
     ) -> None:
         self._dialogue = Dialogue(seed)
-        waits = {"window_s": _ITEMS_IN_A_WINDOW * ITEM_S, "max_wait_s": PATIENCE_S, "outcome_horizon_s": PATIENCE_S}
         rejects = escape_target if false_reject_target is None else false_reject_target
-        self.configure(**waits | policy, escape_target=escape_target, false_reject_target=rejects)
+        self.configure(**_DEFAULT_POLICY | policy, escape_target=escape_target, false_reject_target=rejects)
         self._register(checks)
         if history is not None:
             self.learn(history)

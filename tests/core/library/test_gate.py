@@ -74,6 +74,16 @@ def test_judges_that_only_score_are_asked_before_a_person_is():
     assert all(len(decision.answers) > 2 for decision in decisions if decision.action == "escalate")
 
 
+def test_a_long_panel_of_judges_is_not_cut_short_by_a_count_of_rounds():
+    rng = np.random.default_rng(0)
+    good = rng.random(660) < 0.7
+    scores = 0.9 * good[:, None] + rng.normal(size=(660, 20))
+    checks = {f"judge-{column}": lambda row, column=column: scores[row, column] for column in range(20)}
+    past = {"truth": good[:600], **dict(zip(checks, scores[:600].T, strict=True))}
+    decisions = map(Gate(checks, escape_target=0.05, history=past), range(600, 660))
+    assert np.median([len(decision.answers) for decision in decisions if decision.action == "escalate"]) > 10
+
+
 def test_a_history_lets_it_decide_at_once_and_without_one_it_asks():
     assert Gate(CHECKS, escape_target=0.1, history=history())(GOOD)
     gate = Gate(CHECKS, escape_target=0.1)
