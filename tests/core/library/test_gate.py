@@ -1,48 +1,18 @@
 import asyncio
-import random
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
-from ave_core import Check, Gate
+from ave_core import ENGINE_VERSION, Check, Gate
 from ave_core.errors import AveError
 from ave_core.library import dialogue
-
-
-class Work(NamedTuple):
-    good: bool
-    lint: bool
-    judge: float
-
-
-def work(count, seed=0):
-    """A cheap check that fails only defects, and most of them, and a dear judge that scores nearly all rightly."""
-    rng = random.Random(seed)
-    truths = [rng.random() < 0.6 for _ in range(count)]
-    return [Work(good, good or rng.random() < 0.2, rng.gauss(4 * good, 1)) for good in truths]
-
-
-def history(count=600):
-    return [{"truth": item.good, "lint": item.lint, "judge": item.judge} for item in work(count, seed=1)]
-
-
-CHECKS = {"lint": Check(lambda item: item.lint, 0.1, family="lint"), "judge": Check(lambda item: item.judge, 1)}
-GOOD = Work(True, True, 5.0)
-
-
-def play(gate, items):
-    decisions = []
-    for item in items:
-        decisions.append(gate(item))
-        if decisions[-1].needs_label:
-            gate.label(decisions[-1], item.good)
-    return decisions
+from tests.core.library.samples import CHECKS, GOOD, SAVED, UNLABELLED, history, play, work
 
 
 def wrong_share(items, decisions, action):
@@ -77,7 +47,7 @@ def test_judges_that_only_score_are_asked_before_a_person_is():
 def test_a_long_panel_of_judges_is_not_cut_short_by_a_count_of_rounds():
     rng = np.random.default_rng(0)
     good = rng.random(660) < 0.7
-    scores = 0.9 * good[:, None] + rng.normal(size=(660, 20))
+    scores = 0.9 * good[:, None] + 0.2 * rng.normal(size=(660, 1)) + rng.normal(size=(660, 20))
     checks = {f"judge-{column}": lambda row, column=column: scores[row, column] for column in range(20)}
     past = {"truth": good[:600], **dict(zip(checks, scores[:600].T, strict=True))}
     decisions = map(Gate(checks, escape_target=0.05, history=past), range(600, 660))
@@ -219,6 +189,27 @@ def test_a_saved_gate_goes_on_as_the_original_does(tmp_path):
     assert Gate.load(tmp_path / "gate.ave", {"judge": CHECKS["judge"]})(GOOD).answers.keys() == {"judge"}
     (tmp_path / "gate.ave").write_bytes(b"item,truth")
     with pytest.raises(AveError, match="not a saved gate"):
+        Gate.load(tmp_path / "gate.ave", CHECKS)
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.ave")), ids=lambda path: path.stem)
+def test_a_gate_that_a_release_saved_opens_and_goes_on(path):
+    gate = Gate.load(path, CHECKS)
+    assert gate.labels_wanted == [UNLABELLED]
+    assert [row["target"] for row in gate.report()["gate"]["targets"]] == [0.1, 0.1]
+    gate.label(UNLABELLED, True)
+    gate.label("item-2", work(1)[0].good)
+    with pytest.raises(AveError, match="names an earlier item"):
+        gate(GOOD, id="item-2")
+    decisions = play(gate, work(20, seed=2))
+    assert any(decision.action != "escalate" for decision in decisions), "a new gate would have too few labels"
+    assert gate.labels_wanted == []
+
+
+def test_this_release_has_stored_a_gate_and_refuses_a_later_format(tmp_path):
+    saved = msgspec.msgpack.decode((SAVED / f"{ENGINE_VERSION}.ave").read_bytes())
+    (tmp_path / "gate.ave").write_bytes(msgspec.msgpack.encode(saved | {"ave_gate": dialogue.FILE_FORMAT + 1}))
+    with pytest.raises(AveError, match="it has format 2, and this release reads 1"):
         Gate.load(tmp_path / "gate.ave", CHECKS)
 
 
