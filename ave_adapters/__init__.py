@@ -1,1 +1,1 @@
-"""The formats of the outside world as events, and back."""
+"""The outside world: its formats as events and back, text for people, and the processes that work is spread over."""

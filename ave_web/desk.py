@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
+from ave_adapters.plain_text import plural
 from ave_core import Pool
 from ave_core.errors import AveError
 from ave_web import queries
@@ -20,7 +21,6 @@ from ave_web.views.series import Series, Stretch
 from replay import inbox
 from replay.report import as_html
 from replay.report.bill import Period, Statement, bill, statement_when
-from replay.report.figures import plural
 from replay.report.periods import present
 from replay.state import pool_at
 from streams.identity import Caller

@@ -1,13 +1,13 @@
 """Does the same work on each of several pools, in processes side by side where that pays."""
 
 import atexit
-import gc
-import os
 from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import wait
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
+from ave_adapters.processes import START_METHOD, cores, process_pool
 from ave_core.errors import AveError
 from streams.journal import JournalReader
 
@@ -41,7 +41,7 @@ class Selection:
         """1 means this one alone."""
         if self.jobs is None and self.inputs - max(map(len, self.ranges.values()), default=0) < PARALLEL_INPUTS:
             return 1
-        return max(1, min(self.jobs or _cores(), len(self.ranges)))
+        return max(1, min(self.jobs or cores(), len(self.ranges)))
 
     def map(self, work: Work[Result], advance: Advance) -> Generator[Result, None, None]:
         """Each pool's result, in the order of `ranges`. For other processes, the work and its result are pickled."""
@@ -51,33 +51,23 @@ class Selection:
 
     def _side_by_side(self, work: Work[Result], advance: Advance) -> Generator[Result, None, None]:
         import multiprocessing
-        from concurrent.futures import ProcessPoolExecutor, wait
-        from concurrent.futures.process import BrokenProcessPool
 
-        # RocksDB and librdkafka run threads, which a forked child would lack.
-        context = multiprocessing.get_context("spawn")
+        context = multiprocessing.get_context(START_METHOD)
         child, shown = _Child(self.reopen, work, context.Value("q", 0), context.Event()), 0
-        executor = ProcessPoolExecutor(self.processes, context, _start, (child, gc.get_threshold()))
-        try:
-            largest_first = sorted(self.ranges.items(), key=lambda item: -len(item[1]))
-            tasks = {pool: executor.submit(_do, pool, offsets) for pool, offsets in largest_first}
-            for pool in self.ranges:
-                while True:
-                    finished, done = wait([tasks[pool]], _PROGRESS_S).done, child.done.value
-                    advance(done - shown)
-                    shown = done
-                    if finished:
-                        break
-                yield tasks[pool].result()
-        except BrokenProcessPool as error:
-            raise AveError("a replay process died; try --jobs 1") from error
-        finally:
-            child.stopped.set()
-            executor.shutdown(cancel_futures=True)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        with process_pool(self.processes, partial(_adopt, child)) as processes:
+            try:
+                largest_first = sorted(self.ranges.items(), key=lambda item: -len(item[1]))
+                tasks = {pool: processes.submit(_do, pool, offsets) for pool, offsets in largest_first}
+                for pool in self.ranges:
+                    while True:
+                        finished, done = wait([tasks[pool]], _PROGRESS_S).done, child.done.value
+                        advance(done - shown)
+                        shown = done
+                        if finished:
+                            break
+                    yield tasks[pool].result()
+            finally:
+                child.stopped.set()
 
 
 @dataclass
@@ -106,10 +96,9 @@ class _Child:
 _child: _Child
 
 
-def _start(child: _Child, gc_threshold: tuple[int, int, int]) -> None:
+def _adopt(child: _Child) -> None:
     global _child
     _child = child
-    gc.set_threshold(*gc_threshold)
 
 
 def _do(pool: str, offsets: range) -> Any:

@@ -1,18 +1,16 @@
 """A pool's evidence, now or as it was at an offset."""
 
-import textwrap
 from typing import Any
 
+from ave_adapters.plain_text import indent, moment, pairs, show, table, wrapped
 from ave_core import Engine, Pool
 from ave_core.errors import AveError
 from ave_core.events.base import DEFAULT_POOL, RESERVED_POOL
 from ave_core.pool import ENGINE_VERSION
-from replay.rendering import indent, moment, pairs, show, table
 from replay.walking import choose_pools, engine_at, walk_steps
 from streams.journal import JournalReader, nearest_fold
 
 _MATRIX_VERIFIERS = 12
-_WIDTH = 116
 
 
 def state(reader: JournalReader, pool: str | None = None, offset: int | None = None) -> dict[str, Any]:
@@ -76,11 +74,10 @@ def _work(report: dict[str, Any]) -> list[str]:
 
 
 def _prices(report: dict[str, Any]) -> list[str]:
-    rows = [
-        [name, price, report["utilization"][name], report["policy"][f"{name}_capacity"]]
-        for name, price in report["prices"].items()
-    ]
-    rows = [[*row[:3], "unlimited" if row[3] is None else row[3]] for row in rows]
+    rows = []
+    for name, price in report["prices"].items():
+        capacity = report["policy"][f"{name}_capacity"]
+        rows.append([name, price, report["utilization"][name], "unlimited" if capacity is None else capacity])
     return [
         *table(["resource", "price", "utilization", "capacity"], rows),
         _picked(report, "verification_debt", "temperature"),
@@ -137,13 +134,8 @@ def _targets(report: dict[str, Any]) -> list[str]:
     heads = ["to", "work", "target", "status", "labels", "p_defect limit", "share", "within reach", "wrong so far"]
     rows = [list(map(row.get, keys)) for row in gate["targets"]]
     changes = [f"Changed: {change['text']}." for change in gate["changes"]]
-    return (
-        [*table(heads, rows), *(line for text in gate["summary"] + changes for line in _wrapped(text))] if rows else []
-    )
-
-
-def _wrapped(text: str) -> list[str]:
-    return textwrap.wrap(show(text), _WIDTH, subsequent_indent="  ")
+    sentences = [line for text in gate["summary"] + changes for line in wrapped(text, rest="  ")]
+    return [*table(heads, rows), *sentences] if rows else []
 
 
 def _gaps(report: dict[str, Any]) -> list[str]:

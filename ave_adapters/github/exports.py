@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ave_adapters.github.fetching import timestamp
 from ave_adapters.github.history import Label, Past, Row
 from ave_adapters.github.roster import Roster
+from ave_adapters.plain_text import moment
 from ave_adapters.tables.writing import write_table
 from ave_core import limits
 from ave_core.events.control import Member
@@ -47,7 +47,7 @@ def write_tables(folder: Path, roster: Roster, items: Sequence[Item]) -> None:
         "truth": [None if truth is None else int(truth) for truth in truths],
         "task_class": [item.past.repository for item in items],
         "worker": [roster.worker_of(login) or f"github:{login}" for login in authors],
-        "time": [timestamp(item.past.pull.created_s) for item in items],
+        "time": [moment(item.past.pull.created_s) for item in items],
         "ave_label": [item.label for item in items],
         "ave_url": [item.past.pull.url for item in items],
     }

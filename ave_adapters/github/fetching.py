@@ -3,7 +3,6 @@
 import time
 from collections.abc import AsyncGenerator, Container
 from contextlib import aclosing
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -17,6 +16,7 @@ from ave_adapters.github.features import File
 from ave_adapters.github.payloads import CheckRun, Reader, Status
 from ave_adapters.github.reviews import may_be_person
 from ave_adapters.github.webhooks import is_wanted
+from ave_adapters.plain_text import moment
 
 _ACCESS_KEPT_S = 300.0
 _EARLIER_ATTEMPTS = 10
@@ -30,10 +30,6 @@ class Shown(NamedTuple):
     facts: list[Fact]
     own: CheckRun | Status | None
     """AVE's check as it stands."""
-
-
-def timestamp(at_s: float) -> str:
-    return datetime.fromtimestamp(at_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class Fetcher:
@@ -114,7 +110,7 @@ class Fetcher:
 
     async def dispatched(self, file: str, pull: Pull, since_s: float, known: Container[str]) -> list[Run]:
         """The latest run of a workflow that was dispatched for the pull request's head."""
-        query = {"event": "workflow_dispatch", "created": f">={timestamp(since_s)}"}
+        query = {"event": "workflow_dispatch", "created": f">={moment(since_s)}"}
         path = f"/actions/workflows/{quote(file, safe='')}/runs"
         async with aclosing(self._items(path, "workflow_runs", **query)) as items:
             async for data in items:
@@ -141,7 +137,7 @@ class Fetcher:
         return [group for ref in refs if (group := payloads.group_of(ref["ref"], ref["object"]["sha"]))]
 
     async def reverts(self, since_s: float) -> list[Revert]:
-        commits = self._items("/commits", since=timestamp(since_s))
+        commits = self._items("/commits", since=moment(since_s))
         return [fact async for each in commits for fact in payloads.reverts_in(each["sha"], each["commit"]["message"])]
 
     async def landed(self, sha: str) -> Landed:

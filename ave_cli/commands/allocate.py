@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ave_adapters.plain_text import plural
 from ave_cli.cohort_files import layout, writing
 from ave_cli.cohort_files.reading import Folder, read_folder
 from ave_cli.cohort_files.transaction import commit
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         print(printable(note), file=sys.stderr)
     if len(notes) > _NOTES_SHOWN:
         print(f"and {len(notes) - _NOTES_SHOWN} more, all in the report", file=sys.stderr)
-    print(f"{'Would change' if args.dry_run else 'Changed'} {changed} files.", file=sys.stderr)
+    print(f"{'Would change' if args.dry_run else 'Changed'} {plural(changed, 'file')}.", file=sys.stderr)
     sys.stdout.buffer.write(text)
     return 0
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from ave_adapters.plain_text import plural, show
 from ave_cli import remote, sources
 from ave_core.errors import AveError
 from streams import settings
@@ -33,7 +34,6 @@ def run(args: argparse.Namespace) -> int:
     from ave_adapters.fleet.check import check
     from ave_adapters.fleet.file import load_fleet
     from ave_core.events.parsing import raw_bytes
-    from replay.rendering import show
 
     fleet = load_fleet(args.file)
     if args.data_dir is None and settings.names_kafka(args):
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     if {"workers", "verifiers"} <= fleet.sections and not args.keep_others:  # else it is only part of the fleet
         notes += [f"warning: {show(finding.message)}" for finding in check(fleet)]
     count = len(changes.events)
-    done = f"{'would publish' if args.dry_run else 'published'} {count} event{'s' * (count != 1)}"
+    done = f"{'would publish' if args.dry_run else 'published'} {plural(count, 'event')}"
     print(*changes.lines, *notes, f"ave apply: {done if count else 'nothing changed'}", sep="\n", file=sys.stderr)
     return 0
 

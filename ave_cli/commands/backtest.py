@@ -7,7 +7,6 @@ memory, or with --data-dir in a local journal, or with --brokers in a running `a
 
 import argparse
 import json
-import os
 import secrets
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -171,9 +170,9 @@ def _play_targets(
 def _in_memory(
     play: Callable[..., Played], tasks: Sequence[Any], args: argparse.Namespace, advance: Callable[[int], None]
 ) -> Iterator[Played]:
-    from ave_sim.processes import in_parallel
+    from ave_adapters.processes import cores, in_parallel
 
-    jobs = min(args.jobs or os.cpu_count() or 1, len(tasks))
+    jobs = min(args.jobs or cores(), len(tasks))
     if jobs == 1:
         yield from map(partial(play, progress=advance), tasks)
     else:

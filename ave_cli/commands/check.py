@@ -12,6 +12,7 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
+from ave_adapters.plain_text import plural, show
 from ave_cli import sources
 
 
@@ -26,7 +27,6 @@ def run(args: argparse.Namespace) -> int:
     from ave_adapters.fleet.check import check, reach
     from ave_adapters.fleet.current import journaled
     from ave_adapters.fleet.file import load_fleet
-    from replay.rendering import show
 
     fleet = load_fleet(args.file)
     findings, pool = check(fleet), None
@@ -42,5 +42,5 @@ def run(args: argparse.Namespace) -> int:
     errors = sum(finding.level == "error" for finding in findings)
     counts = {"worker": len(fleet.workers), "verifier": len(fleet.verifiers)}
     counts |= {"error": errors, "warning": len(findings) - errors}
-    print("ave check: " + ", ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items()), file=sys.stderr)
+    print("ave check: " + ", ".join(plural(n, noun) for noun, n in counts.items()), file=sys.stderr)
     return int(bool(findings if args.strict else errors))

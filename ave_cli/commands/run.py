@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ave_adapters.plain_text import plural
 from ave_core.errors import AveError
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
             log.warning("%s", line)
     inputs = tally.pop("input", 0)
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(tally.items())) or "no outputs"
-    print(f"ave run: {inputs:,} {'input' if inputs == 1 else 'inputs'}; {kinds}", file=sys.stderr)
+    print(f"ave run: {plural(inputs, 'input')}; {kinds}", file=sys.stderr)
     return 128 + stop.number if stop.number else 0
 
 

@@ -51,6 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ave_adapters.processes import cores
     from ave_core.policy import MECHANISMS
     from ave_sim.reports import text
     from ave_sim.studies.plan import Plan
@@ -75,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
         raise AveError(f"--html {args.html}: should name a file, in a folder that exists and can be written")
     results = Results(plan.cells(), range(args.first_seed, args.first_seed + args.seeds), args.units)
     with progress(f"{len(results):,} runs", len(results)) as advance:
-        report = plan.report(results.gather(args.jobs or os.cpu_count() or 1, advance))
+        report = plan.report(results.gather(args.jobs or cores(), advance))
     print(json.dumps(report, indent=2, allow_nan=False) if args.json else text.render(report), flush=True)
     if args.html is not None:
         from ave_sim.reports import page
@@ -93,9 +94,9 @@ def _chosen(kind: str, names: list[str], known: Collection[Name]) -> list[Name]:
 
 
 def _listing() -> str:
+    from ave_adapters.plain_text import inset
     from ave_sim.studies.mechanisms import PURPOSES
     from ave_sim.studies.sweeps import SWEEPS
-    from ave_sim.text import table
     from ave_sim.worlds.catalog import WORLDS
 
     groups: dict[str, list[tuple[str, str]]] = {
@@ -104,4 +105,4 @@ def _listing() -> str:
         "Sweeps": [(name, sweep.axis) for name, sweep in SWEEPS.items()],
         "Mechanisms": [(name, f"should lower {aim.lowers} in {aim.world}") for name, aim in PURPOSES.items()],
     }
-    return "\n\n".join("\n".join([heading, *table("<<", rows)]) for heading, rows in groups.items())
+    return "\n\n".join("\n".join([heading, *inset("<<", rows)]) for heading, rows in groups.items())

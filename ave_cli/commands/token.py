@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from ave_adapters.plain_text import moment, show, table
 from ave_cli import remote, serving
 from ave_core import limits
 from ave_core.errors import AveError
 from ave_core.events.base import DEFAULT_POOL, RESERVED_POOL
-from replay.rendering import moment, show, table
 from streams import settings
 from streams.identity import ROLES
 from streams.identity.credentials import Credential, Store, hash_of, new_id, new_token

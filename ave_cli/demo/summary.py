@@ -1,17 +1,16 @@
 """What the demo's fleet went through, for someone who has never seen AVE."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
+from ave_adapters.plain_text import inset, wrapped
 from ave_cli.demo.world import ESCAPE_TARGET
-from ave_sim.text import table
 from ave_sim.worlds.fleet import Fleet
 from ave_sim.worlds.observations import Observations
 from ave_sim.worlds.spec import Change
 
-_PARTS, _BAR_WIDTH, _WIDTH = 10, 30, 116
+_PARTS, _BAR_WIDTH = 10, 30
 
 
 def summarise(fleet: Fleet, news: Sequence[tuple[int, str]]) -> str:
@@ -23,21 +22,17 @@ def summarise(fleet: Fleet, news: Sequence[tuple[int, str]]) -> str:
         *_declines(fleet),
         "",
         *_autonomy(seen, fleet.units),
-        *(line for units, text in news for line in _wrapped(f"At unit {units:,}, AVE said: {text}.")),
+        *(line for units, text in news for line in wrapped(f"At unit {units:,}, AVE said: {text}.", "  ", "    ")),
         "",
-        *table("<><", _results(seen)),
+        *inset("<><", _results(seen)),
         "",
         "Who got most first attempts",
-        *table("<<>", _favourites(seen)),
+        *inset("<<>", _favourites(seen)),
     ]
     for change in world.changes:
         if change.kind == "load" and change.amount > 1:
             lines += ["", *_surge(seen, change)]
     return "\n".join(lines)
-
-
-def _wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, _WIDTH, initial_indent="  ", subsequent_indent="    ")
 
 
 def _autonomy(seen: Observations, units: int) -> list[str]:
@@ -50,7 +45,7 @@ def _autonomy(seen: Observations, units: int) -> list[str]:
     defects = [not one.product.good for one in seen.rulings if one.by_engine and one.accepted]
     return [
         "Candidates that AVE decided without asking a person",
-        *table("<><", rows),
+        *inset("<><", rows),
         f"  It accepted {len(defects):,} alone, and {sum(defects):,} of them were defective: "
         f"{fmean(defects or [0.0]):.1%}.",
     ]

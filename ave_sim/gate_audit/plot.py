@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ave_adapters.plain_text import exact_percent
 from ave_core.text import printable
 from ave_sim.gate_audit.measures import MOST_VOTES, SIZES, independent_errors
 from ave_sim.gate_audit.report import Audit
@@ -91,7 +92,7 @@ def _effective_votes(axes: Axes, audit: Audit) -> None:
     bounds = audit.uncertainty["panel_error"]
     if bounds:
         axes.vlines(size, bounds["ci_low"], bounds["ci_high"], color=ORANGE, alpha=0.6)
-    interval = f", with its {100 * audit.confidence:g}% interval" if bounds else ""
+    interval = f", with its {exact_percent(audit.confidence)} interval" if bounds else ""
     axes.plot(size, found.panel_error, "o", color=ORANGE, label=f"this panel{interval}", clip_on=False)
     if effective is None:
         title = "Effective votes are undefined: no better than chance"

@@ -1,10 +1,10 @@
 """An audit as text."""
 
+from ave_adapters.plain_text import exact_percent, figure, inset
 from ave_core.text import printable
 from ave_sim.gate_audit.measures import MOST_VOTES, accepts_needed
 from ave_sim.gate_audit.panels import MOST_BUDGETS
 from ave_sim.gate_audit.report import Audit
-from ave_sim.text import figure, table
 
 PAIRS_SHOWN = 5
 _SPARSE = (
@@ -49,7 +49,7 @@ def _panel(audit: Audit) -> list[str]:
 
     correlation = "mean_pairwise_error_correlation"
     rows = [
-        ("", "", f"{100 * audit.confidence:g}% interval"),
+        ("", "", f"{exact_percent(audit.confidence)} interval"),
         ("nominal votes", str(size), ""),
         ("effective votes", _votes(panel["effective_votes"]), interval("effective_votes")),
         ("ceiling, with more like these", _votes(panel["effective_votes_ceiling"]), ""),
@@ -61,8 +61,8 @@ def _panel(audit: Audit) -> list[str]:
     ]
     rule = f"{accepts_needed(audit.quorum, size)} of {size} votes"
     if any(row["missing"] for row in audit.verifiers):
-        rule = f"more than {100 * audit.quorum:g}% of the votes cast"
-    return [f"The whole panel, accepting on {rule}", *table("<><", rows)]
+        rule = f"more than {exact_percent(audit.quorum)} of the votes cast"
+    return [f"The whole panel, accepting on {rule}", *inset("<><", rows)]
 
 
 def _verifiers(audit: Audit) -> list[str]:
@@ -81,7 +81,7 @@ def _verifiers(audit: Audit) -> list[str]:
         )
         for row in sorted(audit.verifiers, key=lambda row: -row["accuracy"])
     ]
-    return ["Each verifier", *table("<<>>>>><", rows)]
+    return ["Each verifier", *inset("<<>>>>><", rows)]
 
 
 def _pairs(audit: Audit) -> list[str]:
@@ -90,7 +90,7 @@ def _pairs(audit: Audit) -> list[str]:
         for pair in audit.pairs(most_correlated=PAIRS_SHOWN)
     ]
     heading = ("verifier", "with", "correlation", "shared errors")
-    return ["Most often wrong together", *table("<<>>", [heading, *rows])] if rows else []
+    return ["Most often wrong together", *inset("<<>>", [heading, *rows])] if rows else []
 
 
 def _blind_spot(audit: Audit) -> list[str]:
@@ -110,7 +110,7 @@ def _probes(audit: Audit) -> list[str]:
     rows = [(kind, str(tally["total"]), str(tally["breached"])) for kind, tally in audit.probes["by_kind"].items()]
     lenient = [f"{row['id']} {row['probes_accepted']}" for row in audit.verifiers if row["probes_accepted"]]
     by_verifier = [printable(f"  Accepted by: {', '.join(lenient)}.")] if lenient else []
-    return ["Probes", *table("<>>", [("kind", "sent", "breached"), *rows]), *by_verifier]
+    return ["Probes", *inset("<>>", [("kind", "sent", "breached"), *rows]), *by_verifier]
 
 
 def _best_panels(audit: Audit) -> list[str]:
@@ -136,7 +136,7 @@ def _best_panels(audit: Audit) -> list[str]:
     measure = "error" if audit.escape_cost == 1 else f"loss, with an escape as {audit.escape_cost:g} false rejects"
     return [
         f"The best panel {'' if best['exhaustive'] else 'found '}at each budget, by {measure}{gaps}",
-        *table("<>>>><", rows),
+        *inset("<>>>><", rows),
         "  In-sample figures flatter: the same items chose the panel. Expect the held-out ones",
         f"  ({best['folds']}-fold cross-validation of the choice, ± one standard error).",
         f"  With no panel, accepting everything scores {best['loss_accepting_all']:.3f} "

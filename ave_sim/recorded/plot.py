@@ -8,6 +8,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
+from ave_adapters.plain_text import exact_percent
 from ave_core.text import printable
 from ave_sim.gate_audit.plot import BLUE, GREY, ORANGE, STYLE
 
@@ -29,7 +30,7 @@ def save_plot(name: str, autonomy: dict[str, Any], path: Path) -> None:
         rates.set(title="Defective, of what AVE accepted alone", ylim=(0, None))
         for axes in (shares, rates):
             axes.set(xscale="log", xlabel="escape target")
-            axes.set_xticks(targets, [f"{100 * target:g}%" for target in targets])
+            axes.set_xticks(targets, [exact_percent(target) for target in targets])
             axes.xaxis.set_minor_locator(NullLocator())
             axes.yaxis.set_major_formatter(PercentFormatter(1.0))
             axes.legend()

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ave_adapters.plain_text import exact_percent, figure, inset
 from ave_core.text import printable
-from ave_sim.text import figure, table
 
 Json = dict[str, Any]
 
@@ -40,13 +40,13 @@ def _targets(autonomy: Json) -> list[str]:
         shares = [f"{row[name]:.0%}" for name in ("alone", "escalated", "audited")]
         rates = ["-" if row[name] is None else f"{row[name]:.1%}" for name in ("escape_rate", "false_reject_rate")]
         bar = "#" * round(_BAR_WIDTH * row["alone"])
-        rows.append([f"{100 * row['escape_target']:g}%", shares[0], bar, *shares[1:], *rates, f"{row['cost']:.3g}"])
+        rows.append([exact_percent(row["escape_target"]), shares[0], bar, *shares[1:], *rates, f"{row['cost']:.3g}"])
     return [
         f"With a person to ask: {_known(autonomy)}, {autonomy['scored_items']} items scored",
-        *table(">><>>>>>", rows),
+        *inset(">><>>>>>", rows),
         "  Escapes and false rejects are shares of what AVE accepted and rejected alone.",
-        f"  The false reject target is {100 * autonomy['false_reject_target']:g}%, "
-        f"and the confidence {100 * autonomy['confidence']:g}%.",
+        f"  The false reject target is {exact_percent(autonomy['false_reject_target'])}, "
+        f"and the confidence {exact_percent(autonomy['confidence'])}.",
     ]
 
 
@@ -69,7 +69,7 @@ def _start(start: Json, report: Json) -> list[str]:
         rows.append([policy["policy"], *cells, policy["members"]])
     return [
         f"{start['start'].capitalize()} start: {_known(start)}, {start['scored_items']} items scored",
-        *table(f"<{'>' * len(columns)}<", rows),
+        *inset(f"<{'>' * len(columns)}<", rows),
         *(f"  {printable(line)}" for line in _remarks(start, report)),
     ]
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ave_adapters.plain_text import plural
+
 Rows = list[list[str]]
 Json = dict[str, Any]
 
@@ -28,7 +30,7 @@ def title(comparison: Json) -> str:
 
 
 def preamble(report: Json) -> str:
-    seeds = "1 seed" if len(report["seeds"]) == 1 else f"{len(report['seeds'])} seeds"
+    seeds = plural(len(report["seeds"]), "seed")
     return (
         f"Synthetic results from engine {report['engine']}: {report['runs']:,} runs on {seeds}, "
         f"of {report['units']:,} work units or a multiple. Sums are per 100 units; ± is a 95% interval over seeds."

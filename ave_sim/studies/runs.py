@@ -5,9 +5,9 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from ave_adapters.processes import in_parallel
 from ave_core import Engine
 from ave_sim.calibration import Calibration, calibrate
-from ave_sim.processes import in_parallel
 from ave_sim.studies.intervals import Estimate, estimate
 from ave_sim.studies.metrics import Measures, measure, share_timeline
 from ave_sim.studies.policies import Policy

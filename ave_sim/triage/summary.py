@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ave_adapters.plain_text import exact_percent, inset
 from ave_adapters.tables.formats import as_text
 from ave_adapters.tables.reading import DECISION, LABEL_NEXT, Source, own_columns
 from ave_core.text import printable
-from ave_sim.text import table
 from ave_sim.triage.triage import Side, Triage
 
 GUARANTEE = (
@@ -84,20 +84,16 @@ def summarise(name: str, found: dict[str, Any]) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _percent(share: float) -> str:
-    return f"{100 * share:g}%"
-
-
 def _decisions(found: dict[str, Any]) -> list[str]:
     if not (unlabelled := found["items"] - found["labelled"]):
         return ["Every item has a label, so there is nothing to decide."]
     rows = [("", "items", "share", "")]
     for action, wrong in (("accept", "defective"), ("reject", "good")):
         side = found[action]
-        promise = f"at most {_percent(side['target'])} of them are {wrong}" if side["items"] else ""
+        promise = f"at most {exact_percent(side['target'])} of them are {wrong}" if side["items"] else ""
         rows.append((action, str(side["items"]), f"{side['items'] / unlabelled:.1%}", promise))
     rows.append(("needs a person", str(found["needs_a_person"]), f"{found['needs_a_person'] / unlabelled:.1%}", ""))
-    return ["The unlabelled items", *table("<>><", rows)]
+    return ["The unlabelled items", *inset("<>><", rows)]
 
 
 def _pass_rate(found: dict[str, Any]) -> list[str]:
@@ -105,7 +101,7 @@ def _pass_rate(found: dict[str, Any]) -> list[str]:
         return ["No item has a label yet, so none can be decided. Label rows drawn at random, such as those below."]
     if found["labelled"] == found["items"]:
         return [f"Pass rate: {rate['rate']:.1%}."]
-    confidence = _percent(found["confidence"])
+    confidence = exact_percent(found["confidence"])
     return [
         f"Pass rate of all the items: {rate['rate']:.1%} ({rate['low']:.1%} to {rate['high']:.1%}).",
         f"The targets and the interval have {confidence} confidence. {found['guarantee']}",
@@ -117,7 +113,7 @@ def _advice(found: dict[str, Any]) -> list[str]:
     for action, option in (("accept", "--escape-target"), ("reject", "--false-reject-target")):
         side = found[action]
         if found["needs_a_person"] and not side["items"]:
-            line = f"The labels cannot vouch for {action}ing anything at {_percent(side['target'])}."
+            line = f"The labels cannot vouch for {action}ing anything at {exact_percent(side['target'])}."
             if looser := side["looser"]:
                 line += f" With {option} {looser['target']:g} they would, for {looser['items']} items."
             elif found["labelled"] < 2 * side["fewest_labels"]:

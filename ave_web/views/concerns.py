@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from ave_adapters.plain_text import duration, percent, plural
 from ave_web.backend import Report
-from replay.report.figures import duration, percent, plural
 from replay.report.lenience import lenient_spell
 
 RECENT_S = 24 * 3600.0

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from replay.report.figures import percent
+from ave_adapters.plain_text import percent
 
 Fields = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from replay.rendering import indent, moment, pairs, show, table
+from ave_adapters.plain_text import indent, moment, pairs, show, table
 
 _WORKERS_SHOWN = 12
 _ENVELOPE = ("type", "pool", "id", "offset", "at", "reasons", "work_unit_id")

@@ -5,10 +5,10 @@ from functools import partial
 from statistics import median
 from typing import Any
 
+from ave_adapters.plain_text import amount, moment, plural
 from ave_core.errors import AveError
 from ave_core.model.gate.escape_rate import LEAST_ANSWERED
-from replay.rendering import moment
-from replay.report.figures import amount, difference, plural, rate_of
+from replay.report.figures import difference, rate_of
 from replay.report.periods import first_offset_at, parse_time, present
 from replay.report.verifiers import verifier_rows
 from replay.state import only_pool, pool_at

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from replay.rendering import indent, moment, show, table
-from replay.report.figures import amount, percent, plural
+from ave_adapters.plain_text import amount, indent, moment, percent, plural, show, table
 
 Row = dict[str, Any]
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from ave_adapters.plain_text import amount, plural
 from replay.report import lenience
-from replay.report.figures import amount, plural, rate_of
+from replay.report.figures import rate_of
 
 Row = dict[str, Any]
 

@@ -1,9 +1,8 @@
 """A what-if report for a terminal."""
 
-import textwrap
 from collections.abc import Iterator
 
-from replay.rendering import indent, show, table
+from ave_adapters.plain_text import indent, show, table, wrapped
 from replay.whatif.measures import Report
 
 _MOST_LISTED = 10
@@ -30,7 +29,7 @@ def render(report: Report) -> str:
             list(_defects(report["rulings"]["known_defects"])),
         ]
     notes = "" if report["story"] is not None else " Brackets hold 95% intervals, and ESS is the effective sample size."
-    parts.append(textwrap.wrap(report["limits"] + notes, 110))
+    parts.append(wrapped(report["limits"] + notes))
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 
@@ -38,7 +37,7 @@ def _head(report: Report) -> Iterator[str]:
     settings = report["settings"].items()
     changes = [f"{name} {_setting(pair['logged'])} -> {_setting(pair['other'])}" for name, pair in settings]
     changes += [f"without {show(name)}" for name in report["without"]]
-    yield from textwrap.wrap(", ".join(changes) or "It is the policy in force at the end of the range.", 108)
+    yield from wrapped(", ".join(changes) or "It is the policy in force at the end of the range.")
     if report["left_out_inputs"]:
         yield f"{report['left_out_inputs']:,} inputs of the range are left out, since another release decided them."
     if report["strangers"]:

@@ -2,12 +2,12 @@
 
 import hashlib
 import math
-from datetime import UTC, datetime
 from typing import Any
 
 from ave_adapters.idkmesh.bindings import COMMIT
 from ave_adapters.idkmesh.digests import digest, short
 from ave_adapters.idkmesh.export.decisions import Decision, Observed
+from ave_adapters.plain_text import moment
 
 Document = dict[str, Any]
 
@@ -43,7 +43,7 @@ def plan_document(decision: Decision, repository: str | None = None) -> Document
         "repository": decision.unit.repository or repository,
         "source_revision_sha": decision.revision,
         "input_digest": _digest({"inputs": inputs, "decision": output}),
-        "captured_at": _time(decision.at_s),
+        "captured_at": moment(decision.at_s),
     }
     reasons = output["reasons"] or ["no reason was recorded"]
     gates, choices = _gates(decision, reasons), _choices(decision)
@@ -103,7 +103,7 @@ def _choices(decision: Decision) -> list[Document]:
 
 
 def outcome_document(decision: Decision, observed: Observed, plan: Document) -> Document:
-    plan_digest, observed_at = _digest(plan), _time(max(observed.at_s, decision.at_s))
+    plan_digest, observed_at = _digest(plan), moment(max(observed.at_s, decision.at_s))
     evidence = [f"result-manifest:{observed.manifest.digest}"]
     seen = {"actual_choice_id": observed.choice, "observed_at": observed_at, "outcome": observed.result}
     plan_part = hashlib.sha256(plan["plan_id"].encode()).hexdigest()[:12]
@@ -142,8 +142,3 @@ def outcome_document(decision: Decision, observed: Observed, plan: Document) -> 
 
 def _digest(document: Document) -> str:
     return digest(document, escaped=True)
-
-
-def _time(epoch_s: float) -> str:
-    """Whole seconds, so that times compare alike as text and as times."""
-    return datetime.fromtimestamp(epoch_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

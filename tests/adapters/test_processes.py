@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from ave_adapters.processes import in_parallel
 from ave_core.errors import AveError
-from ave_sim.processes import in_parallel
 
 
 def test_results_keep_the_order_of_the_tasks():
