@@ -202,7 +202,8 @@ def test_a_strangers_result_waits_until_an_operator_registers_it():
     ]
     assert actions(outputs) == ["escalate"] and "no operator has registered" in reasons(outputs)[0]
     assert not mesh.state.verifiers and not mesh.state.workers
-    assert actions(mesh.send(observation_pool("checker"), channel="control")) == ["accept"]
+    # Until its author is known too, the verifier might be of the author's own family.
+    assert actions(mesh.send(connector(), observation_pool("checker"), channel="control"))[-1] == "accept"
 
 
 def test_a_document_waits_for_the_hold_time_counted_from_its_own_arrival():
