@@ -16,10 +16,11 @@ import msgspec
 from ave_adapters.dates import LEAP_S, PoolDates, survey
 from ave_adapters.files.inputs import Inputs
 from ave_core.errors import AveError
-from streams.embedded.batch import FRAME_BYTES, FRAME_INPUTS
+from streams.embedded.batch import FRAME_BYTES
 from streams.embedded.commit import Commit
 from streams.embedded.runtime import Runtime
 from streams.journal import Timeline
+from streams.journal.frames import FRAME_INPUTS
 
 log = logging.getLogger(__name__)
 

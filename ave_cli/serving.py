@@ -107,7 +107,8 @@ async def serving(
 
 
 def _warnings(where: "Listener") -> Iterator[str]:
-    from ave_web.access import SHARED_ROLES, is_loopback
+    from ave_web.access import SHARED_ROLES
+    from streams.tls import is_loopback
 
     if not (where.tls or is_loopback(where.host)):
         yield "Tokens cross the network unencrypted: use --http-cert, or a proxy with TLS."

@@ -1,6 +1,5 @@
 """Tells who is calling from the request's token, and keeps other web pages out."""
 
-import ipaddress
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -30,13 +29,6 @@ _OWNER = Caller(OPERATOR)
 
 Issued = Callable[[str], Credential | None]
 """Finds a credential in force by its token's hash, without waiting for the network."""
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def configured_tokens(environment: Mapping[str, str]) -> dict[str, str]:

@@ -1,7 +1,16 @@
-"""Makes Python's TLS clients trust exactly the certificates that librdkafka does."""
+"""Where TLS is needed, and clients that trust exactly the certificates that librdkafka does."""
 
+import ipaddress
 import ssl
 from pathlib import Path
+
+
+def is_loopback(host: str) -> bool:
+    """Whether traffic to it stays on the machine."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def context(authorities: Path | None) -> ssl.SSLContext:

@@ -1,6 +1,5 @@
 """The `github` block of a fleet file."""
 
-import ipaddress
 import re
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self
@@ -9,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ave_core.events.base import Model, Name, Risk, Seconds
+from streams.tls import is_loopback
 
 API_URL = "https://api.github.com"
 ACTIONS = "github-actions"
@@ -36,16 +36,9 @@ def web_address(text: str) -> str:
 
 def api_address(text: str) -> str:
     parts = urlsplit(web_address(text))
-    if parts.scheme == "http" and not _is_loopback(parts.hostname or ""):
+    if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
         raise ValueError("should start with https://, since every request carries a credential")
     return text.rstrip("/")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _one_or_more(value: Any) -> Any:

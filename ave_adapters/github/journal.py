@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import logging
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from ave_adapters.github.facts import Fact, Note
 from ave_adapters.github.ledger import Ledger
 from ave_adapters.github.records import Advice
 from ave_core import limits
+from streams.files import write_private
 from streams.journal import Frame, JournalReader, Record
 from streams.journal.fold import CONTROL
 
@@ -134,11 +134,8 @@ class Saved:
         return Ledger()
 
     def store(self, packed: bytes) -> None:
-        draft = self._path.with_suffix(f".{os.getpid()}")
         try:
-            with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                file.write(_digest(packed) + packed)
-            draft.replace(self._path)
+            write_private(self._path, _digest(packed) + packed)
         except OSError as error:
             log.warning("cannot save %s, so the next start will be slower: %s", self._path, error.strerror)
 

@@ -9,8 +9,8 @@ from ave_core.events.base import RESERVED_POOL
 from streams.embedded.commit import Commit
 from streams.embedded.pools import Pools
 from streams.journal import Frame, Record, Stream
+from streams.journal.frames import FRAME_INPUTS
 
-FRAME_INPUTS = 1_000
 FRAME_BYTES = 1024 * 1024
 
 

@@ -17,6 +17,7 @@ import rocksdict
 
 from ave_core.errors import AveError
 from streams.embedded import keys
+from streams.files import sync_folder
 from streams.journal import Damaged
 
 _MIB = 1024 * 1024
@@ -153,7 +154,8 @@ class WritableStore(Store):
         if self.get(keys.LAYOUT) is None:
             self.write({keys.LAYOUT: keys.LAYOUT_VERSION})
             for folder in (self.directory, self.directory.resolve().parent):
-                _sync_folder(folder)
+                with suppress(PermissionError):
+                    sync_folder(folder)
 
     def reopen(self) -> None:
         """RocksDB takes no more writes after one has failed."""
@@ -263,12 +265,3 @@ def _options() -> rocksdict.Options:
     options.set_wal_recovery_mode(rocksdict.DBRecoveryMode.tolerate_corrupted_tail_records())
     options.set_keep_log_file_num(2)
     return options
-
-
-def _sync_folder(path: Path) -> None:
-    with suppress(PermissionError):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -6,7 +6,6 @@ reload, commands need no lock, and deleting the file revokes the token at once.
 
 import os
 import re
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from ave_core.errors import AveError
+from streams.files import sync_folder, write_private
 from streams.identity.credentials import TOKEN_PATTERN, Credential, decode, new_token
 
 _OWNER_ONLY = 0o700
@@ -65,30 +65,12 @@ class AccessFolder:
 
     def revoke(self, credential: Credential) -> list[str]:
         self._file(credential.token_hash).unlink(missing_ok=True)
-        self._sync()
+        sync_folder(self.path)  # A revoked token must not come back after a power cut.
         return []
 
     def write(self, path: Path, content: bytes, place: Callable[[str, Path], None] = os.replace) -> None:
-        """The file appears whole and durable, and only its owner can ever read it."""
         self.create()
-        handle, draft = tempfile.mkstemp(dir=self.path)
-        try:
-            with open(handle, "wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(handle)
-            place(draft, path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
-        self._sync()
-
-    def _sync(self) -> None:
-        """A revoked token must not come back after a power cut."""
-        folder = os.open(self.path, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        write_private(path, content, place)
 
     def _file(self, token_hash: str | None) -> Path:
         return self.path / f"{token_hash}.credential"

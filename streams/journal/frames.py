@@ -8,6 +8,8 @@ import msgspec
 
 from streams.journal.sealing import Column, Damaged, Format, array, digest_of, packed, struct
 
+FRAME_INPUTS = 1_000
+"""The most that either runtime puts in a frame."""
 HEAVY_BYTES = 16 * 1024
 
 

@@ -14,11 +14,10 @@ from ave_core.events.parsing import RAW_BYTES
 from streams.codecs import Decoded, Decoder, RegistryUnavailable
 from streams.codecs.decoder import plain_pool
 from streams.journal import Frame
-from streams.journal.frames import encodable
+from streams.journal.frames import FRAME_INPUTS, encodable
 from streams.kafka.inputs import Item, Lane
 from streams.kafka.members import NOBODY, Roster
 
-FRAME_INPUTS = 1_000
 FRAME_BYTES = 256 * 1024
 """A frame ends with the input that takes it past this."""
 _COLUMN_BYTES = 64

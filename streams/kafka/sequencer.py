@@ -18,9 +18,10 @@ from ave_core.errors import AveError
 from ave_core.exact import clip
 from streams.codecs import Decoder
 from streams.journal import Frame
+from streams.journal.frames import FRAME_INPUTS
 from streams.kafka import connections, topics
 from streams.kafka.connections import Unavailable
-from streams.kafka.framer import FRAME_INPUTS, Framer
+from streams.kafka.framer import Framer
 from streams.kafka.inputs import Inputs, TopicsChanged
 from streams.kafka.log import PARTITIONS_HEADER, Log
 from streams.kafka.reader import KafkaReader

@@ -6,7 +6,8 @@ import pytest
 from ave_core.events.base import RESERVED_POOL
 from streams.codecs import Decoder
 from streams.journal import Frame, Stream
-from streams.kafka.framer import FRAME_INPUTS, Framer
+from streams.journal.frames import FRAME_INPUTS
+from streams.kafka.framer import Framer
 from streams.kafka.inputs import Lane
 
 MESSAGE_BYTES = 1_000_000
