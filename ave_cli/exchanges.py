@@ -19,18 +19,6 @@ Event = dict[str, Any]
 Exchange = Callable[[list[Event]], list[Event]]
 
 
-def add_arguments(parser: argparse.ArgumentParser, local_help: str) -> None:
-    parser.add_argument("--data-dir", type=Path, metavar="DIR", help=local_help)
-    settings.add_arguments(parser)
-
-
-def is_named(args: argparse.Namespace) -> bool:
-    """Only a flag counts: a variable left in the environment must not turn a report into a write."""
-    if args.data_dir and (args.brokers or args.config):
-        raise AveError("give --data-dir or --brokers, not both")
-    return bool(args.data_dir or args.brokers or args.config)
-
-
 @contextmanager
 def local_runtime(data_dir: Path) -> "Iterator[Runtime]":
     from streams.embedded import Runtime

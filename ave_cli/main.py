@@ -17,7 +17,7 @@ COMMANDS = {
     "serve": "The same over HTTP, with the dashboard",
     "worker": "The same on Kafka",
     "publish": "Write inputs to Kafka or to a running server",
-    "tail": "Follow outputs on Kafka or from a running server",
+    "tail": "Follow outputs on Kafka",
     "token": "Issue, list and revoke credentials, or print the dashboard's link",
     "github": "Draft a fleet file from a GitHub repository, or import its past pull requests",
     "inbox": "List the escalations, audits and reviews that people still owe",

@@ -1,4 +1,4 @@
-"""The choice of journal that the reading commands share: a data directory or a Kafka cluster."""
+"""The choice of journal that the commands share: a data directory or a Kafka cluster."""
 
 import argparse
 from collections.abc import Callable
@@ -12,18 +12,31 @@ from streams import settings
 if TYPE_CHECKING:
     from streams.journal import JournalReader
 
+_NOT_BOTH = "give --data-dir or --brokers, not both"
 
-def add_source(parser: argparse.ArgumentParser) -> None:
+
+def add_source(parser: argparse.ArgumentParser, local_help: str = "the journal of `ave run` or `ave serve`") -> None:
     """Adds `--data-dir`, and `--brokers` with the other Kafka settings."""
-    parser.add_argument("--data-dir", type=Path, metavar="DIR", help="the journal of `ave run` or `ave serve`")
+    parser.add_argument("--data-dir", type=Path, metavar="DIR", help=local_help)
     settings.add_arguments(parser)
+
+
+def is_named(args: argparse.Namespace) -> bool:
+    """Only a flag counts: a variable left in the environment must not turn a report into a write."""
+    refuse_both(args)
+    return bool(args.data_dir or args.brokers or args.config)
+
+
+def refuse_both(args: argparse.Namespace) -> None:
+    if args.data_dir and (args.brokers or args.config):
+        raise AveError(_NOT_BOTH)
 
 
 def reader_factory(args: argparse.Namespace) -> "Callable[[], JournalReader]":
     """Opens the chosen journal each time it is called. It can be pickled."""
     if args.data_dir is not None:
         if args.brokers:
-            raise AveError("give --data-dir or --brokers, not both")
+            raise AveError(_NOT_BOTH)
         from streams.embedded.reader import RocksReader
 
         return partial(RocksReader, args.data_dir)

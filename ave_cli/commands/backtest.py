@@ -14,8 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ave_cli import exchanges, table_options
-from ave_cli.commands.gate_audit import PLOT_ENDINGS
+from ave_cli import exchanges, plots, sources, table_options
 from ave_cli.numbers import between
 from ave_cli.progress import progress
 from ave_core import limits
@@ -61,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--panel", metavar="A,B,...", help="also score your own panel, or your workers in the order that you try them")
     add("--accept-on", type=between(1, limits.VERIFIERS), metavar="N", help="accepts that --panel needs (a majority)")
     table_options.add_arguments(parser, outcomes=True)
-    exchanges.add_arguments(parser, "play through this local journal, which ave-replay and ave explain can then read")
+    sources.add_source(parser, "play through this local journal, which ave-replay and ave explain can then read")
 
 
 def _targets(text: str) -> tuple[float, ...]:
@@ -73,10 +72,12 @@ def run(args: argparse.Namespace) -> int:
     from ave_sim.recorded.backtest import Trial, playable, read_playable, report
     from ave_sim.recorded.summary import summarise
 
-    stored = exchanges.is_named(args)
+    stored = sources.is_named(args)
     matrix = read_playable(args.path, table_options.layout(args))
     settings = _settings(matrix, args)
-    _check_plot(args, isinstance(matrix, Verdicts))
+    plots.check_path(args.plot)
+    if args.plot and not (isinstance(matrix, Verdicts) and args.targets):
+        raise AveError("--plot draws the escape targets, so it needs a table of verdicts and some --targets")
     count = len(playable(matrix))
     starts = {"cold": 0.0} if args.start != "warm" else {}
     if args.start != "cold" and int(args.history * count):
@@ -100,15 +101,6 @@ def run(args: argparse.Namespace) -> int:
     if stored:
         print(f"recorded in the pools {', '.join(trial.pool for trial in trials)}", file=sys.stderr)
     return 0
-
-
-def _check_plot(args: argparse.Namespace, has_verdicts: bool) -> None:
-    if args.plot and args.plot.suffix.lower() not in PLOT_ENDINGS:
-        raise AveError(f"--plot needs a file name that ends in {', '.join(PLOT_ENDINGS)}")
-    if args.plot and not (has_verdicts and args.targets):
-        raise AveError("--plot draws the escape targets, so it needs a table of verdicts and some --targets")
-    if args.plot and not args.plot.parent.is_dir():
-        raise AveError(f"--plot: there is no folder {args.plot.parent}")
 
 
 def _settings(matrix: "Verdicts | Outcomes", args: argparse.Namespace) -> "Settings":
@@ -145,7 +137,7 @@ def _play(
 ) -> Iterator["Run"]:
     from ave_sim.recorded.backtest import play
 
-    if exchanges.is_named(args):
+    if sources.is_named(args):
         with exchanges.connect(args) as exchange:
             yield from (play(matrix, settings, trial, exchange, advance) for trial in trials)
     else:

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
 
     fleet = load_fleet(args.file)
     findings, pool = check(fleet), None
-    if args.data_dir is not None or args.brokers:
+    if sources.is_named(args):
         with closing(sources.open_reader(args)) as reader:
             pool = journaled(reader, fleet.pool)[0]
     notes = reach(fleet, pool)

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ave_cli import exchanges, table_options
+from ave_cli import exchanges, plots, sources, table_options
 from ave_cli.numbers import between
 from ave_core import limits
 from ave_core.errors import AveError
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 IDKMESH_FORMATS = ("report", "report-v0.2", "dependence")
 FORMATS = ("text", "json", *IDKMESH_FORMATS)
-PLOT_ENDINGS = (".png", ".svg", ".pdf")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--confidence", type=between(0.5, 1.0, below=True), default=0.95, help="of the bootstrap's intervals (0.95)")
     add("--seed", type=between(0, 2**32 - 1), default=0, help="of the bootstrap and the cross-validation (0)")
     add("--pool", help="the pool that gets the evidence (default)")
-    exchanges.add_arguments(parser, "feed the audit to a pool in this local journal")
+    sources.add_source(parser, "feed the audit to a pool in this local journal")
     table_options.add_arguments(parser)
 
 
@@ -57,9 +56,8 @@ def run(args: argparse.Namespace) -> int:
     from ave_sim.gate_audit.report import Audit
     from ave_sim.gate_audit.summary import summarise
 
-    if args.plot and args.plot.suffix.lower() not in PLOT_ENDINGS:
-        raise AveError(f"--plot needs a file name that ends in {', '.join(PLOT_ENDINGS)}")
-    feeding = exchanges.is_named(args)
+    plots.check_path(args.plot)
+    feeding = sources.is_named(args)
     if args.pool is not None and not feeding:
         raise AveError("--pool needs --data-dir or --brokers, to say where the pool is")
     gate = read_gate(args.file, table_options.layout(args))

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ave_cli import sources
 from ave_core.errors import AveError
 from streams import settings
 
@@ -24,15 +25,13 @@ Line = tuple[str, bytes]
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="*", metavar="FILE", help="JSON Lines, JSON, YAML, TOML, CSV, or a folder")
     parser.add_argument("--by-type", action="store_true", help="always use each event's own topic, whatever the order")
-    parser.add_argument("--data-dir", type=Path, metavar="DIR", help="post to the server on it, as its owner")
-    settings.add_arguments(parser)
+    sources.add_source(parser, "post to the server on it, as its owner")
 
 
 def run(args: argparse.Namespace) -> int:
     from ave_adapters.files import read_lines, read_paths
 
-    if args.data_dir and (args.brokers or args.config):
-        raise AveError("give --data-dir or --brokers, not both")
+    sources.refuse_both(args)
     lines = read_lines(sys.stdin.buffer) if args.files in ([], ["-"]) else read_paths(args.files)
     count, bad = _to_server(args.data_dir, lines) if args.data_dir else _to_kafka(args, lines)
     tense = "are" if args.data_dir else "will be"

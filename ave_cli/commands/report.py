@@ -2,32 +2,22 @@
 
 import argparse
 import json
-import math
 from contextlib import closing
 from pathlib import Path
 
 from ave_cli import sources
+from ave_cli.numbers import between
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+    add, cost = parser.add_argument, between(0.0, 1e12)
     add("--pool", help="by default the only one, or `default`")
     add("--since", metavar="WHEN", help="2025-06-01, 2025-06-01T09:00 (UTC), or 7d for seven days ago")
     add("--until", metavar="WHEN", help="the period stops before this; by default it runs to now")
-    add("--person-cost", type=_cost, metavar="COST", help="of a decision or an audit; by default a human verifier's")
+    add("--person-cost", type=cost, metavar="COST", help="of a decision or an audit; by default a human verifier's")
     add("--json", action="store_true", help="print everything, as JSON")
     add("--html", type=Path, metavar="FILE", help="also write it as one page that needs nothing else")
     sources.add_source(parser)
-
-
-def _cost(text: str) -> float:
-    try:
-        cost = float(text)
-    except ValueError:
-        cost = math.nan
-    if not 0 <= cost <= 1e12:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a cost: a number from 0")
-    return cost
 
 
 def run(args: argparse.Namespace) -> int:

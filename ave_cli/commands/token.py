@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ave_adapters.plain_text import moment, show, table
-from ave_cli import remote, serving
+from ave_cli import remote, serving, sources
 from ave_core import limits
 from ave_core.errors import AveError
 from ave_core.events.base import DEFAULT_POOL, RESERVED_POOL
@@ -59,8 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.data_dir and (args.brokers or args.config):
-        raise AveError("give --data-dir or --brokers, not both")
+    sources.refuse_both(args)
     if args.ids and args.action != "revoke":
         raise AveError(f"{args.action} takes no ID; to issue, name a role, as in `ave token issue --worker NAME`")
     _ACTIONS[args.action](args)
