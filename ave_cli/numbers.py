@@ -22,3 +22,17 @@ def between(low: Number, high: Number, *, below: bool = False) -> Callable[[str]
         raise argparse.ArgumentTypeError(f"{text!r} should be {number} from {low:g} to {'under ' * below}{high:g}")
 
     return parse
+
+
+def share(least: float) -> Callable[[str], float]:
+    """An argparse type for a target, as `0.05` or as `5%`."""
+    within = between(least, 1.0, below=True)
+
+    def parse(text: str) -> float:
+        try:
+            return within(f"{text[:-1]}e-2" if text.endswith("%") else text)
+        except argparse.ArgumentTypeError:
+            wanted = f"a share from {least:g} to under 1, such as 0.05 or 5%"
+            raise argparse.ArgumentTypeError(f"{text!r} should be {wanted}") from None
+
+    return parse

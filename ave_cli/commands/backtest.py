@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ave_cli import exchanges, plots, sources, table_options
-from ave_cli.numbers import between
+from ave_cli.numbers import between, share
 from ave_cli.progress import progress
 from ave_core import limits
 from ave_core.errors import AveError
@@ -31,7 +31,7 @@ Played = TypeVar("Played", "Run", "TargetRun")
 
 SEEDS = 5
 TARGETS = "0.01,0.02,0.05,0.1,0.2"
-_target = between(0.0001, 1.0, below=True)
+_target = share(0.0001)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -87,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
     # A name that nobody else has keeps a backtest's events out of every real pool.
     stem = f"backtest-{secrets.token_hex(4)}" if stored else "backtest"
     seeds = range(args.seeds or (1 if stored or matrix.ordered else SEEDS))
-    trials = [Trial(seed, share, f"{stem}-{start}-{seed}") for start, share in starts.items() for seed in seeds]
+    trials = [Trial(seed, known, f"{stem}-{start}-{seed}") for start, known in starts.items() for seed in seeds]
     with progress("playing", sum(count - int(trial.history * count) for trial in trials)) as advance:
         runs = list(_play(matrix, settings, trials, args, advance))
     result, name = report(matrix, settings, runs), args.path.resolve().name

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from ave_cli import table_options
-from ave_cli.numbers import between
+from ave_cli.numbers import between, share
 from ave_cli.progress import progress
 from ave_core.errors import AveError
 
@@ -19,10 +19,10 @@ _TYPED_SUFFIXES = (".jsonl", ".ndjson", ".json", ".xlsx", ".parquet")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add, share = parser.add_argument, between(1e-6, 1.0, below=True)
+    add, rate = parser.add_argument, share(1e-6)
     add("file", type=Path, metavar="FILE", help="a table, or a folder of them")
-    add("--escape-target", type=share, required=True, metavar="SHARE", help="of the accepted rows, the most defective")
-    add("--false-reject-target", type=share, metavar="SHARE", help="of the rejected rows, the most good (the same)")
+    add("--escape-target", type=rate, required=True, metavar="SHARE", help="of the accepted rows, the most defective")
+    add("--false-reject-target", type=rate, metavar="SHARE", help="of the rejected rows, the most good (the same)")
     add("--confidence", type=between(0.5, 1.0, below=True), default=0.9, help="that both targets hold (0.9)")
     add(
         "-o", "--output", metavar="FILE", help="where to write, or - for standard output (a new NAME-triaged file here)"
