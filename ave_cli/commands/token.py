@@ -8,7 +8,7 @@ import argparse
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ from ave_cli import remote, serving, sources
 from ave_core import limits
 from ave_core.errors import AveError
 from ave_core.events.base import DEFAULT_POOL, RESERVED_POOL
+from ave_core.text import listed
 from streams import settings
 from streams.identity import ROLES
 from streams.identity.credentials import Credential, Store, hash_of, new_id, new_token
@@ -74,6 +75,19 @@ def _issue(args: argparse.Namespace) -> None:
         store.add(msgspec.structs.replace(credential, token_hash=hash_of(token)))
     print(remote.link(url, token) if args.link else token)
     print(f"Issued {_summary(credential)}. The token cannot be shown again.", file=sys.stderr)
+    if args.data_dir:
+        _note_absent_pools(args, credential)
+
+
+def _note_absent_pools(args: argparse.Namespace, credential: Credential) -> None:
+    """A forgotten or misspelt `--pool` would otherwise show only when the holder's first post is refused."""
+    if credential.pools is None or not (args.data_dir / "journal").exists():
+        return
+    with suppress(AveError), closing(sources.open_reader(args)) as reader:
+        present = [pool for pool in reader.pools() if pool != RESERVED_POOL]
+        if present and (absent := [pool for pool in credential.pools if pool not in present]):
+            note = f"Note: the journal has no pool {absent[0]!r} yet. It has {show(listed(present))}; see --pool."
+            print(note, file=sys.stderr)
 
 
 def _issue_topics(args: argparse.Namespace, credential: Credential) -> None:
@@ -164,7 +178,8 @@ def _revoke(args: argparse.Namespace) -> None:
         for place, word in enumerate(args.ids, 1):
             found = [c for c in credentials if word in (c.id, c.name) or hash_of(word) == c.token_hash]
             if not found:  # The word is not repeated, since it may be a token.
-                raise AveError(f"ID {place} matches no credential in `ave token list`; nothing was revoked")
+                which = "that" if len(args.ids) == 1 else f"the id or name in place {place}"
+                raise AveError(f"{which} matches no credential in `ave token list`; nothing was revoked")
             chosen |= {credential.id: credential for credential in found}
         for credential in chosen.values():
             left = store.revoke(credential)

@@ -144,6 +144,15 @@ def test_a_bad_request_issues_nothing(tmp_path, words, cause):
     assert (done.code, cause in done.err, done.out, stored(tmp_path)) == (2, True, "", {})
 
 
+def test_a_credential_for_a_pool_that_the_journal_lacks_is_issued_with_a_note(tmp_path):
+    with served(tmp_path) as server:
+        assert "Note" not in token(tmp_path, "issue", "--worker", "w").err
+        server.post([event | {"pool": "web"} for event in FLEET])
+        forgetful = token(tmp_path, "issue", "--worker", "w")
+        assert (forgetful.code, "no pool 'default' yet. It has web" in forgetful.err) == (0, True)
+        assert "Note" not in token(tmp_path, "issue", "--worker", "w", "--pool", "web").err
+
+
 def test_credentials_are_not_issued_where_no_server_would_look(tmp_path):
     assert "is not a folder" in token(tmp_path / "typo", "issue", "--worker", "a").err
     (tmp_path / "worker-0").mkdir()
