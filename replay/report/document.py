@@ -95,7 +95,7 @@ def _tables(report: Row) -> list[Table]:
     ]
     units = "Costs are in the units that the fleet states them in."
     alone = "Alone means that no other verifier rejected the candidate. Intervals are 95%."
-    one_by_one = "Each line supposes that the other verifiers stay."
+    one_by_one = "Each line supposes that the others stay. Run ave check first, on a fleet file without it."
     tables = [
         Table("Workers", units, ("worker", "spent", *counts, "cost per accept"), workers, range(1, 7)),
         Table("Verifiers", alone, ("verifier", "spent", "checks", "what it alone caught"), verifiers, range(1, 3)),

@@ -28,7 +28,7 @@ def verifier_rows(totals: Row, closing: Row, from_s: float | None) -> list[Row]:
                 "every_check": None if about["kind"] == "human" else checks["spent"] + _spared(checks, about),
                 "rejections": checks["rejections"],
                 "alone": alone,
-                "cancelling": _cancelling(checks, alone, _sole_validators(name, closing["verifiers"])),
+                "cancelling": _cancelling(name, checks, alone, closing["verifiers"]),
                 "lenient": spell if in_period else None,
                 "history": lenience.history(stretches, from_s),
             }
@@ -74,19 +74,21 @@ def _sole_validators(name: str, verifiers: dict[str, Row]) -> list[str]:
     return [each for each in verifiers[name]["validators"] if each not in others]
 
 
-def _cancelling(checks: Row, alone: Row, sole_validators: list[str]) -> Row:
+def _cancelling(name: str, checks: Row, alone: Row, verifiers: dict[str, Row]) -> Row:
     """If nothing took its place. AVE would ask another verifier, at a cost, and that one would catch some."""
     saves = f"Saves {amount(checks['spent'])}"
     if not checks["runs"]:
         text = "It was not used."
+    elif not any(about["available"] for other, about in verifiers.items() if other != name):
+        text = f"{saves}, but it is the only verifier: every candidate would then need a person."
     elif not alone["rejections"]:
-        text = f"{saves}, and would have let no more defects through."
+        text = f"{saves}. In {plural(checks['runs'], 'check')} it rejected nothing alone; a floor may still need it."
     elif alone["interval"] is None:
         text = f"{saves}, and lets up to {plural(alone['rejections'], 'rejected candidate')} through; too few labels."
     else:
         more = _estimate(alone["defects"], alone["interval"], "more defect")
         text = f"{saves}, and lets through {more}, unless another verifier steps in."
-    if sole_validators:
+    if sole_validators := _sole_validators(name, verifiers):
         text += f" No other verifier runs {', '.join(sole_validators)}."
     figures = {"saves": checks["spent"], "more_defects": alone["defects"], "interval": alone["interval"]}
     return figures | {"sole_validators": sole_validators, "text": text}

@@ -171,6 +171,15 @@ def test_what_a_verifier_alone_caught_needs_labels(tmp_path):
     assert (ci["cancelling"]["saves"], ci["cancelling"]["sole_validators"]) == (10, ["tests"])
 
 
+def test_cancelling_is_never_said_to_be_free_of_risk(tmp_path):
+    def effect(*stories):
+        return row(billed(tmp_path, *stories), "verifiers", "ci")["cancelling"]["text"]
+
+    assert "it is the only verifier" in effect(opening(), decided("a"))
+    second = [{"type": "Verifier", "verifier_id": "lint", "family": "cedar"}]
+    assert "In 1 check it rejected nothing alone; a floor may still need it" in effect(second)
+
+
 def test_a_persons_rejection_confirms_a_lone_catch(tmp_path):
     stories = [decided("a", "reject"), decided("b", "reject"), decided("c", "reject")]
     found = billed(tmp_path, opening(), *stories, [ruling("a", "reject"), ruling("b", "reject")])
@@ -237,7 +246,7 @@ def test_the_command_prints_text_and_json_and_writes_a_page_that_needs_nothing(t
         (["--since", "last week"], "since: 'last week' should be a date"),
         (["--since", "1d", "--until", "2d"], "should be after the period's start"),
         (["--pool", "nowhere"], "no pool 'nowhere'"),
-        (["--person-cost", "nan"], "not a cost"),
+        (["--person-cost", "nan"], "should be a number from 0"),
     ],
 )
 def test_a_bad_option_names_its_cause(tmp_path, words, cause):
