@@ -20,7 +20,7 @@ from tests.released import FOLDER
 CURRENT = f"{ENGINE_VERSION}-format-{max(kind.version for kind in (FRAME, RECORD, STATE, MANIFEST))}"
 
 
-def rare_inputs():
+def rare_inputs() -> list[bytes]:
     items = [{"item_id": f"i{n}", "good": n % 3 > 0, "verdicts": {"v0": "accept", "v1": "reject"}} for n in range(12)]
     events = [
         {"type": "GateAudit", "audit_id": "a", "items": items},
@@ -32,7 +32,7 @@ def rare_inputs():
     return [*(json.dumps(event).encode() for event in events), b"\xff not an event"]
 
 
-def write(directory):
+def write(directory: str) -> None:
     """Two pools on the events' clock, then the live clock with a tick."""
     texts = journals.log(700)
     journals.store(directory, [*texts[:600], *journals.log(150, "second", 2), *texts[13:30], *rare_inputs()], 100, 250)
@@ -44,7 +44,7 @@ def write(directory):
         runtime.delivered()
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replace", action="store_true", help="only for a version that has not been released")
     target = FOLDER / f"{CURRENT}.zip"

@@ -53,8 +53,8 @@ def reach(fleet: Fleet, pool: Pool | None = None) -> list[Finding]:
     if sentences and not known:
         kind = missing_kind(pool.context.state.verifiers.values())
         sentences.append(
-            f"A new pool decides 0% of its work alone. A {kind} is the likeliest to raise the share that it can reach. "
-            "To estimate that share, run `ave backtest` on past work, or give --data-dir or --brokers."
+            "A new pool decides 0% of its work alone. To estimate the share that it can reach, run `ave backtest` on "
+            f"past work, or give --data-dir or --brokers once it has labels. Adding a {kind} is likeliest to raise it."
         )
     return [Finding("note", "target", sentence) for sentence in sentences]
 

@@ -1,8 +1,9 @@
 """A backtest's report as text."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from ave_adapters.plain_text import exact_percent, figure, inset
+from ave_adapters.plain_text import exact_percent, figure, inset, plural
 from ave_core.text import printable
 
 Json = dict[str, Any]
@@ -17,12 +18,12 @@ _COLUMNS = {
 
 def summarise(name: str, report: Json) -> str:
     settings, seeds = report["settings"], len(report["starts"][0]["runs"])
-    role = "verifiers" if report["kind"] == "verdicts" else "workers"
+    role = "verifier" if report["kind"] == "verdicts" else "worker"
     order = f"means of {seeds} orders of arrival, ± their standard deviation" if seeds > 1 else "one order of arrival"
     if report["ordered"]:
         order = f"in the order of their times; means of {seeds} seeds" if seeds > 1 else "in the order of their times"
     heading = [
-        f"{printable(name)}: {report['items']} items, {report['members']} {role}",
+        f"{printable(name)}: {plural(report['items'], 'item')}, {plural(report['members'], role)}",
         f"Preset {settings['preset']}, budget {settings['budget']:.4g} an item; {order}",
     ]
     closing = [
@@ -42,12 +43,26 @@ def _targets(autonomy: Json) -> list[str]:
         bar = "#" * round(_BAR_WIDTH * row["alone"])
         rows.append([exact_percent(row["escape_target"]), shares[0], bar, *shares[1:], *rates, f"{row['cost']:.3g}"])
     return [
-        f"With a person to ask: {_known(autonomy)}, {autonomy['scored_items']} items scored",
+        f"With a person to ask: {_known(autonomy)}, {plural(autonomy['scored_items'], 'item')} scored",
         *inset(">><>>>>>", rows),
         "  Escapes and false rejects are shares of what AVE accepted and rejected alone.",
         f"  The false reject target is {exact_percent(autonomy['false_reject_target'])}, "
         f"and the confidence {exact_percent(autonomy['confidence'])}.",
+        *(f"  {line}" for row in autonomy["rows"] for line in _overruns(row, autonomy)),
     ]
+
+
+def _overruns(row: Json, autonomy: Json) -> Iterator[str]:
+    """One error among a few decisions is a large share, so a rate over its target comes with their number."""
+    sides = (
+        ("escapes", row["escape_rate"], row["escape_target"], "accepted"),
+        ("false rejects", row["false_reject_rate"], autonomy["false_reject_target"], "rejected"),
+    )
+    for errors, rate, target, decided in sides:
+        if rate is not None and rate > target:
+            count = row[decided] * autonomy["scored_items"]
+            where = f"In the row for {exact_percent(row['escape_target'])}"
+            yield f"{where}, {errors} are over their target: {rate * count:.1f} of {count:,.0f} {decided} alone a run."
 
 
 def _known(start: Json) -> str:
@@ -68,7 +83,7 @@ def _start(start: Json, report: Json) -> list[str]:
             cells[0] += f" ± {spread:.3f}"
         rows.append([policy["policy"], *cells, policy["members"]])
     return [
-        f"{start['start'].capitalize()} start: {_known(start)}, {start['scored_items']} items scored",
+        f"{start['start'].capitalize()} start: {_known(start)}, {plural(start['scored_items'], 'item')} scored",
         *inset(f"<{'>' * len(columns)}<", rows),
         *(f"  {printable(line)}" for line in _remarks(start, report)),
     ]
@@ -87,6 +102,11 @@ def _remarks(start: Json, report: Json) -> list[str]:
         ]
     if ours["escalated"] or ours["undecided"]:
         lines.append(f"Scored as not accepted: {ours['escalated']:.1f} escalated, {ours['undecided']:.1f} undecided.")
+    if ours["escalated"] > start["scored_items"] / 2:
+        lines += [
+            "Nobody answers an escalation in these runs, so AVE's row says little. It escalates where no panel meets",
+            "the floor of --risk, and where verifiers give only scores and it has too few labels to read them.",
+        ]
     if start["over_budget"]:
         lines.append(f"AVE went over the budget by {ours['cost'] / report['settings']['budget'] - 1:.0%}.")
     return lines

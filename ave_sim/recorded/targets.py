@@ -102,6 +102,7 @@ def _row(runs: Sequence[TargetRun]) -> dict[str, Any]:
         "escalated": fmean(run.escalated / run.items for run in runs),
         "audited": fmean(run.audited / run.items for run in runs),
         "accepted": fmean(run.accepted / run.items for run in runs),
+        "rejected": fmean(run.rejected / run.items for run in runs),
         "escape_rate": sum(run.escapes for run in runs) / accepted if accepted else None,
         "false_reject_rate": sum(run.false_rejects for run in runs) / rejected if rejected else None,
         "cost": fmean(run.cost / run.items for run in runs),

@@ -9,6 +9,7 @@ from ave_cli.main import main, replay_main
 from ave_sim.recorded.backtest import Trial, in_memory, play, read_playable, split
 from ave_sim.recorded.outcomes import best_order
 from ave_sim.recorded.settings import Settings
+from ave_sim.recorded.summary import summarise
 from tests.sim.recorded.made_up import write_outcomes, write_rows, write_verdicts
 
 
@@ -131,6 +132,16 @@ def test_warm_advice_beats_the_majority_within_its_budget(tmp_path, capsys):
     ours, majority = policies(start)["AVE"], policies(start)["majority of all 5"]
     assert ours["error"] < majority["error"] / 2 and ours["undecided"] == 0 and not start["over_budget"]
     assert start["calibration"]["actual_escapes"] == ours["escapes"]
+
+
+def test_figures_that_look_bad_come_with_their_cause(tmp_path, capsys):
+    folder = write_verdicts(tmp_path, 60)
+    report = backtest(capsys, folder, "--start", "cold", "--targets", "0.05")
+    report["autonomy"]["rows"][0] |= {"rejected": 5 / 60, "false_reject_rate": 0.2}
+    report["starts"][0]["policies"][0]["escalated"] = 60
+    text = summarise("table", report)
+    assert "false rejects are over their target: 1.0 of 5 rejected alone" in text
+    assert "Nobody answers an escalation in these runs" in text
 
 
 def test_a_looser_target_leaves_more_to_ave_and_the_plot_is_drawn(tmp_path, capsys):
