@@ -54,7 +54,9 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=True)
 
     brokers: str
+    """`HOST:PORT`, or several separated by commas."""
     prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")] = "ave."
+    """Starts the name of every topic, group and transactional id."""
     partitions: Annotated[int, Field(ge=1, le=1000)] = 8
     """Of a new journal: the most workers that can share the pools."""
     replication_factor: Annotated[int, Field(ge=1, le=100)] | None = None
@@ -62,10 +64,14 @@ class Settings(BaseModel):
     timeout_s: Annotated[float, Field(gt=0, le=3600)] = 10
     """How long a command waits for a broker that does not answer."""
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None = None
+    """By default TLS is on if there is a login or a TLS file."""
     sasl_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN", "OAUTHBEARER", "AWS_MSK_IAM"] = "SCRAM-SHA-512"
+    """A token URL implies OAUTHBEARER, and a region implies MSK's IAM."""
     sasl_username: Annotated[str, Field(min_length=1)] | None = None
+    """For SCRAM and PLAIN."""
     sasl_password: SecretStr | None = None
     oauth_token_url: str | None = None
+    """An OIDC provider's token endpoint. It must be https, except on loopback."""
     oauth_client_id: Annotated[str, Field(min_length=1)] | None = None
     oauth_client_secret: SecretStr | None = None
     oauth_scope: str | None = None
@@ -73,17 +79,23 @@ class Settings(BaseModel):
     oauth_extensions: str | None = None
     """SASL extensions, as `name=value` pairs separated by commas."""
     oauth_ca: FilePath | None = None
+    """PEM certificates to trust for the token endpoint."""
     aws_region: Annotated[str, Field(pattern=r"^[a-z0-9-]{1,40}$")] | None = None
+    """Of an Amazon MSK cluster."""
     member: Annotated[str, Field(pattern=r"^[a-z0-9-]{1,60}$")] | None = None
     """The id of a member's credential, whose own two topics a client then uses."""
     tls_ca: FilePath | None = None
+    """PEM certificates to trust in place of the system's."""
     tls_cert: FilePath | None = None
+    """A PEM client certificate."""
     tls_key: FilePath | None = None
     tls_key_password: SecretStr | None = None
     registry_url: str | None = None
+    """A Schema Registry."""
     registry_username: str | None = None
     registry_password: SecretStr | None = None
     registry_ca: FilePath | None = None
+    """PEM certificates to trust for the registry."""
     schema_dirs: tuple[Path, ...] = ()
     """Folders of further `.avsc` files that producers use with single-object encoding."""
 

@@ -99,8 +99,11 @@ class Input(Model):
 
     type: str
     pool: Name = DEFAULT_POOL
+    """The fleet that it belongs to."""
     at: AwareDatetime | None = None
+    """When it happened, in RFC 3339 with a time zone."""
     meta: Annotated[JsonValue, AfterValidator(_bounded_meta)] = None
+    """Any JSON, such as a link. It is copied to the outputs about this event."""
 
 
 class Control(Input):
@@ -118,6 +121,7 @@ class Output(BaseModel):
 
     type: str
     pool: str
+    """The input's pool, or `_unreadable` if that could not be read."""
     id: str = Field(description="`pool:offset:n`, the same on every replay.")
     offset: int = Field(description="Position, in the pool's journal, of the input that caused this.")
     meta: Any = Field(None, description="The `meta` of the work unit, candidate or event that this is about.")

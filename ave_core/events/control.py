@@ -29,13 +29,21 @@ class Member(Control):
     """What workers and verifiers have in common."""
 
     family: Name | None = Field(None, description="Required the first time.")
+    """Members that tend to make the same mistakes share one."""
     version: Version | None = None
+    """Change it when the model changes, so that old evidence counts for less."""
     capacity: Slots = None
+    """Attempts or checks at once; `unlimited` or null lifts the limit."""
     cost: Amount | None = None
+    """Of one attempt or check, in a unit of your choice."""
     operator: Name | None = None
+    """Who runs it."""
     provider: Name | None = None
+    """Who supplies its model."""
     available: bool | None = None
+    """If false, it gets no new work."""
     timeout_s: Seconds | None = None
+    """How long AVE waits for it: by default an hour, or seven days for a human."""
 
 
 class Worker(Member):
@@ -44,8 +52,11 @@ class Worker(Member):
     type: Literal["Worker"] = "Worker"
     worker_id: Name
     skills: Annotated[dict[Name, Share], Field(max_length=limits.TASK_CLASSES)] | None = None
+    """Maps a task class to a declared fit from 0 to 1. Other classes get 0.5."""
     capabilities: Names | None = None
+    """Names that work units may require."""
     max_risk: Risk | None = None
+    """The riskiest work that it may take."""
     hosted: bool | None = None
     network_access: bool | None = None
     context_tokens: Slots = None
@@ -57,9 +68,13 @@ class Verifier(Member):
     type: Literal["Verifier"] = "Verifier"
     verifier_id: Name
     kind: VerifierKind | None = None
+    """Sets the error rates that AVE assumes at first."""
     validators: Names | None = None
+    """The named checks that it runs."""
     automatic: bool | None = None
+    """It runs on every candidate without being asked."""
     max_runs: Annotated[int, Field(ge=1, le=limits.RUNS)] | None = None
+    """Above 1, a rejection is rerun in case it was a flake."""
     may_skip: bool | None = Field(None, description="Whether its `skipped` satisfies its validators.")
 
 
@@ -67,11 +82,15 @@ class GateAuditItem(Model):
     item_id: Name
     task_class: Name | None = None
     good: bool
+    """The truth."""
     probe: bool = False
+    """It is a planted defect."""
     verdicts: Annotated[
         dict[Name, Literal["accept", "reject"]], Field(default_factory=dict, max_length=limits.VERIFIERS)
     ]
+    """Maps a verifier's id to `accept` or `reject`."""
     scores: Annotated[dict[Name, Score], Field(max_length=limits.VERIFIERS)] | None = None
+    """Maps a verifier's id to a number."""
     features: Features | None = None
 
 
@@ -81,6 +100,7 @@ class GateAudit(Control):
     type: Literal["GateAudit"] = "GateAudit"
     audit_id: Name
     items: Annotated[tuple[GateAuditItem, ...], Field(max_length=limits.GATE_AUDIT_ITEMS)]
+    """A list of `GateAuditItem`."""
 
 
 class Probe(Control):
@@ -103,6 +123,7 @@ class HumanDecision(Control):
     candidate_id: Name
     action: Literal["accept", "reject"]
     digest: Name | None = None
+    """Of the content that the person saw."""
     by: Name | None = None
     reason: Reason | None = None
     retracted: bool = Field(False, description="Withdraws this person's earlier decision.")

@@ -20,6 +20,7 @@ class Assignment(BaseModel):
     worker_id: str
     propensity: float = Field(description="The probability with which this worker was drawn.")
     attempt: int = 1
+    """Its number within the work unit."""
 
 
 class RouteDecision(Output):
@@ -30,7 +31,9 @@ class RouteDecision(Output):
     type: Literal["RouteDecision"] = "RouteDecision"
     work_unit_id: str
     status: RouteStatus
+    """Deferred work and retries get a further decision."""
     assignments: list[Assignment]
+    """A list of `Assignment`."""
     reasons: list[str]
     cause: Literal["deadline", "shed", "waited", "attempts", "cancelled"] | None = Field(
         None, description="Why the unit expired."
@@ -48,10 +51,14 @@ class VerificationPlan(Output):
     work_unit_id: str
     digest: str | None = None
     stage: int
+    """The round of checks, from 1."""
     verifier_ids: list[str]
+    """Those to run now."""
     propensities: list[float] = Field(description="The probability of each pick, given the picks before it.")
     floor: int
+    """How many independent families must pass it."""
     danger: float
+    """From 0 to 1. It can raise the floor."""
     p_defect: float = Field(description="The belief before this stage.")
     reasons: list[str]
     required_validators: tuple[str, ...] = ()
@@ -71,15 +78,23 @@ class Recommendation(Output):
     candidate_id: str
     work_unit_id: str
     digest: str | None = None
+    """The only content that this advice is for."""
     action: Action
+    """To escalate is to ask for a person."""
     basis: Literal["evidence", "veto", "human", "superseded", "cancelled", "timeout", "unmet", "doubt"]
+    """What decided it; `unmet` is a requirement that AVE cannot meet alone."""
     p_defect: float
+    """The estimated chance of a defect."""
     nominal_votes: int
+    """How many verifiers voted."""
     effective_votes: float
+    """How many independent votes those are worth."""
     floor: int
     audit: bool = Field(description="Please send an `Outcome` for this candidate.")
     audit_propensity: float
+    """The probability with which it could be drawn for an audit."""
     calibration: Calibration
+    """Whether `p_defect` rests on assumptions, on labels, or on audits that go unanswered."""
     reasons: list[str]
     revoked_workers: tuple[str, ...] = ()
     revoked_verifiers: tuple[str, ...] = ()
@@ -93,6 +108,7 @@ class EvidenceStateDelta(Output):
 
     type: Literal["EvidenceStateDelta"] = "EvidenceStateDelta"
     kind: DeltaKind
+    """A `window` carries prices and debt, and a `gate` is news about a target."""
     subject: str = Field(description="The id of what this is about.")
     before: dict[str, Any]
     after: dict[str, Any]
@@ -112,3 +128,4 @@ class DeadLetter(Output):
         "text", description="`withheld` where it could give away a seed or a probe; the journal keeps it."
     )
     raw_truncated: bool = False
+    """It was cut at 64 KiB."""
