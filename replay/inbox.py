@@ -143,4 +143,7 @@ def answer_to(owed: Entry, candidate_id: str, word: str, by: str, reason: str | 
         return {"type": "VerificationResult", **about, **asked, "verdict": word, "meta": who}
     if escalations or reviews or audits:
         raise AveError(f"answer {show(candidate_id)} with {'--good or --defect' if audits else '--accept or --reject'}")
-    raise AveError(f"nothing is owed on {show(candidate_id)} in pool {show(owed['pool'])}")
+    raise AveError(
+        f"nothing is owed on {show(candidate_id)} in pool {show(owed['pool'])}; `ave explain` says where it stands. "
+        "To overrule it, or to decide it after its time ran out, open its explanation on the dashboard"
+    )

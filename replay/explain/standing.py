@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ave_adapters.plain_text import percent
+from ave_core.lifecycle.precedent import WITHDRAWALS
 
 Fields = dict[str, Any]
 
-_WITHDRAWALS = ("superseded", "cancelled", "timeout")
+_ADVICE, _FINDINGS = ("VerificationPlan", "Recommendation"), ("outcome", "probe")
 _BY_RULING = ", by a person's decision"
 _STATUSES = {"accept": "accepted", "reject": "rejected", "escalate": "escalated"}
 
@@ -29,7 +30,7 @@ class _Candidate:
     def follow(self, output: Fields, cause: Fields) -> None:
         if output["type"] == "Recommendation":
             basis = output.get("basis")
-            self.status = "withdrawn" if basis in _WITHDRAWALS else _STATUSES.get(output.get("action", ""), "checking")
+            self.status = "withdrawn" if basis in WITHDRAWALS else _STATUSES.get(output.get("action", ""), "checking")
             self.person = cause if basis == "human" and cause.get("type") == "HumanDecision" else {}
             self.audit_drawn |= bool(output.get("audit"))
             self.advice = output
@@ -68,10 +69,7 @@ def standing(steps: list[Fields]) -> Fields:
         for output in step["outputs"]:
             if output.get("type") == "RouteDecision":
                 routing = output
-            elif output.get("type") in ("VerificationPlan", "Recommendation") or output.get("kind") in (
-                "outcome",
-                "probe",
-            ):
+            elif output.get("type") in _ADVICE or output.get("kind") in _FINDINGS:
                 name = output.get("candidate_id", output.get("subject"))
                 candidates.setdefault(name, _Candidate(name)).follow(output, cause)
     return {
@@ -103,8 +101,9 @@ def _described(candidate: _Candidate) -> Fields:
 
 def _actions(candidate: _Candidate) -> list[str]:
     """What a person may still do about it."""
-    decisions = {"accepted": ["reject"], "rejected": ["accept"], "withdrawn": []}
-    actions = decisions.get(candidate.status, ["accept", "reject"])
+    actions = ["accept", "reject"]
+    if candidate.advice.get("basis") != "timeout":  # a decision still counts after AVE gave up waiting for it
+        actions = {"accepted": ["reject"], "rejected": ["accept"], "withdrawn": []}.get(candidate.status, actions)
     if candidate.defects or candidate.probe:  # the pool accepts nothing that it knows to be bad
         actions = [action for action in actions if action != "accept"]
     if "incident" in candidate.defects:

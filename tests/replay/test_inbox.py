@@ -127,6 +127,17 @@ def test_a_story_and_the_books_agree_on_where_a_candidate_stands(tmp_path, event
     assert standing["text"] in journals.cli("explain", "a", "--data-dir", tmp_path).out
 
 
+@pytest.mark.parametrize(("action", "status"), [("accept", "accepted"), ("reject", "rejected")])
+def test_an_escalation_that_ran_out_of_time_can_still_be_decided(tmp_path, action, status):
+    def standing(*stories):
+        with journals.reading(store(tmp_path, *stories)) as reader:
+            return explain(reader, "a")["standing"]["candidates"][0]
+
+    lapsed = standing(opening(max_wait_s=HOUR), escalated("a"), at(2 * HOUR, {"type": "Tick"}))
+    assert (lapsed["status"], lapsed["actions"]) == ("withdrawn", ["accept", "reject"])
+    assert standing([ruling("a", action)])["status"] == status
+
+
 @pytest.mark.parametrize(
     "meta", ["javascript:alert(1)", {"url": "data:text/html,x"}, ["https://a.example/\x1b[2J"], 12]
 )
