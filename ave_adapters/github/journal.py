@@ -76,8 +76,7 @@ def _entry(frame: Frame, record: Record) -> Entry:
     for offset, output in zip(record.output_offsets, record.outputs, strict=True):
         outputs.setdefault(offset, []).append(output)
     entry = Entry(record.end, record.link, record.received_s, [], [])
-    applied = sorted(set(range(len(frame))).difference(record.dropped))
-    for offset, index in enumerate(applied, record.offset):
+    for offset, index in enumerate(record.applied(frame), record.offset):
         own = _own_event(frame, index)
         if own is not None:
             entry.steps.append(own)

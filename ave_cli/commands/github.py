@@ -130,7 +130,7 @@ async def _read(args: argparse.Namespace, client: "Client", roster: "Roster", re
     pulls = await history.closed_pulls(fetcher, time.time() - args.days * 86_400, args.limit)
     saved = history.Progress(args.out / "progress.jsonl")
     known = sum((repository, pull.number) in saved.done for pull in pulls)
-    _say(f"{repository}: {len(pulls)} closed pull requests" + f", {known} of them read before" * bool(known))
+    _say(f"{repository}: {len(pulls)} closed pull requests" + (f", {known} of them read before" if known else ""))
     with progress(repository, len(pulls)) as advance:
         pasts = [
             past async for past in history.read_all(fetcher, roster, repository, pulls, saved, partial(advance, 1))

@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     if args.list:
         print(_listing())
         return 0
-    implied = ["sweeps"] * bool(args.sweep) + ["mechanisms"] * bool(args.mechanism)
+    implied = [study for study, named in (("sweeps", args.sweep), ("mechanisms", args.mechanism)) if named]
     studies = _chosen("study", args.studies + implied, STUDIES) or (["presets"] if args.world else _USUAL)
     if args.world and not set(studies) & set(_TAKE_WORLDS):
         raise AveError(f"--world applies to {', '.join(_TAKE_WORLDS)}; the other studies have worlds of their own")

@@ -113,7 +113,7 @@ class _Tallies:
         self._accepts, self._answers = by_truth(votes == ACCEPT), by_truth(votes != MISSING)
         self.sparse = bool((votes == MISSING).any())
         self.words = self._accepts.shape[1]
-        is_good = np.arange(self.words) < -(-int(good.sum()) // 64)
+        is_good = np.arange(self.words) < math.ceil(good.sum() / 64)
         self._sides = np.column_stack([is_good, ~is_good]).astype(np.float32)
         # Losses are counted from that of answering nothing. An answer is first taken as a rejection, and an accept
         # then takes one from the loss of a good item, or adds to that of a defect.

@@ -1,5 +1,6 @@
 """An audit as one figure of four charts."""
 
+import math
 from pathlib import Path
 
 import matplotlib
@@ -52,7 +53,7 @@ def _label(name: str, most: int = 32) -> str:
 
 def _ticks(audit: Audit, order: list[int]) -> tuple[range, list[str]]:
     """Names for every verifier, or for evenly spaced ones where they would overlap."""
-    places = range(0, len(order), -(-len(order) // MOST_LABELS))
+    places = range(0, len(order), math.ceil(len(order) / MOST_LABELS))
     return places, [_label(audit.names[order[place]]) for place in places]
 
 

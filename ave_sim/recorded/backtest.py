@@ -1,5 +1,6 @@
 """Plays a recorded matrix once for each seed, and averages the runs."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -81,7 +82,7 @@ def split(matrix: Verdicts | Outcomes, trial: Trial) -> Split:
 
 
 def budget_policy(matrix: Verdicts | Outcomes, settings: Settings, resource: str, items: int) -> Event:
-    capacity = settings.budget / matrix.unit_cost * items / -(-items // ARRIVALS)
+    capacity = settings.budget / matrix.unit_cost * items / math.ceil(items / ARRIVALS)
     return {"target_utilization": 1.0, f"{resource}_capacity": capacity}
 
 

@@ -3,6 +3,7 @@
 The engine learns a cell only by asking for it, at its cost, and the truth only from the people whom it asks.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -70,7 +71,7 @@ class Loop:
 
     def play(self, policy: Event, rows: Sequence[int], progress: Callable[[int], None] = lambda items: None) -> None:
         self._settle([{"type": "PolicyUpdate", "window_s": WINDOW_S, **policy}, *self._record.opening()])
-        for self._window in range(-(-len(rows) // ARRIVALS) + DRAIN):
+        for self._window in range(math.ceil(len(rows) / ARRIVALS) + DRAIN):
             arriving = rows[self._window * ARRIVALS : (self._window + 1) * ARRIVALS]
             units = [self._record.unit(row) for row in arriving]
             self._rows.update((unit["work_unit_id"], row) for unit, row in zip(units, arriving, strict=True))

@@ -1,5 +1,6 @@
 """How much of a recorded history AVE would have decided with no person, at each of several escape targets."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -42,7 +43,7 @@ class TargetRun:
 
 def orders(items: int, most: int) -> int:
     """A long history needs few orders of arrival to give a steady mean."""
-    return min(most, -(-_ENOUGH_ITEMS // items))
+    return min(most, math.ceil(_ENOUGH_ITEMS / items))
 
 
 def play_target(

@@ -48,7 +48,7 @@ def _comparison(comparison: Json, metrics: Json) -> Figure:
 
 
 def _mechanisms(assessed: list[Json]) -> Figure:
-    names = [one["mechanism"] + " (off)" * (not one["in_default"]) for one in assessed]
+    names = [one["mechanism"] + ("" if one["in_default"] else " (off)") for one in assessed]
     panels = {
         "net utility, on less off": [one["net_utility"] for one in assessed],
         "escapes, on less off": [one["escapes"] for one in assessed],

@@ -1,5 +1,6 @@
 """Each row's `p_defect` from the engine's model. A labelled row's comes from a fit that did not see its label."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -44,7 +45,7 @@ def _places(values: Floats, among: Floats) -> Rows:
 def _predict(matrix: Verdicts, known: Rows, wanted: Rows) -> Floats:
     known, families = known[:MOST_FITTED], [member.family for member in matrix.members]
     fit = Fit(_items(matrix, known), Labels(~matrix.good[known]), families, kinds=["model"] * len(families))
-    batches = np.array_split(wanted, -(-len(wanted) // _BATCH_ROWS))
+    batches = np.array_split(wanted, math.ceil(len(wanted) / _BATCH_ROWS))
     return np.concatenate([fit.p_defect(_items(matrix, batch)) for batch in batches])
 
 

@@ -85,9 +85,8 @@ class _Query:
             yield from (suspect for suspect in found if suspect.offset in offsets)
 
     def _inputs(self, frame: Frame, record: Record) -> Iterator[_Suspect]:
-        dropped = set(record.dropped)
-        applied = (text for place, text in enumerate(frame.texts) if place not in dropped)
-        for offset, text in enumerate(applied, record.offset):
+        for offset, place in enumerate(record.applied(frame), record.offset):
+            text = frame.texts[place]
             # A producer may have written the words with escapes.
             if b'"meta"' in text and (b"\\" in text or self._may_hold_words(text)):
                 yield _Suspect(offset, text, record.received_s, True)

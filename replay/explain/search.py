@@ -61,7 +61,7 @@ def _stretches(manifests: Sequence[Manifest], end: int) -> list[tuple[range, Man
 
 
 def _in_entry(frame: Frame, record: Record, names: Collection[str], needles: list[bytes]) -> Iterator[Mention]:
-    places = dict(zip(range(record.offset, record.end), _applied(frame, record), strict=False))
+    places = dict(zip(range(record.offset, record.end), record.applied(frame), strict=False))
     outputs = list(zip(record.output_offsets, record.outputs, strict=True))
     offsets = set()
     for needle in needles:
@@ -84,9 +84,3 @@ def _output(text: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return fields if isinstance(fields, dict) else {}
-
-
-def _applied(frame: Frame, record: Record) -> list[int]:
-    """The places in the frame of the inputs that took an offset."""
-    dropped = set(record.dropped)
-    return [place for place in range(len(frame)) if place not in dropped]

@@ -57,11 +57,13 @@ def _find(search: Search, name: str) -> tuple[Subjects, list[Mention]] | None:
         refused = any(output.get("type") == "DeadLetter" for output in mention.outputs)
         for event in (mention.input, *mention.outputs):
             unit, candidate = event.get("work_unit_id"), event.get("candidate_id")
-            if name in (unit, candidate):
-                # A refused input names whatever it likes, and joins nothing together.
-                names = [each for each in (unit, candidate) if each == name or not (refused and event is mention.input)]
-                subjects.units |= {unit} if isinstance(unit, str) and unit in names else set()
-                subjects.candidates |= {candidate} if isinstance(candidate, str) and candidate in names else set()
+            if name not in (unit, candidate):
+                continue
+            # A refused input names whatever it likes, and joins nothing together.
+            joins = not (refused and event is mention.input)
+            for names, each in ((subjects.units, unit), (subjects.candidates, candidate)):
+                if isinstance(each, str) and (joins or each == name):
+                    names.add(each)
     return (subjects, search.mentions(subjects.names)) if subjects.names else None
 
 

@@ -68,9 +68,10 @@ def _spell(stretches: tuple[Stretch, ...]) -> dict[str, Any] | None:
     inside = running[ends] - running[starts]
     outside = running[-1] - inside
     evidence = 2.0 * (_fit(inside) + _fit(outside) - _fit(inside + outside))
-    evidence *= _ratio(inside) <= (1.0 - LEAST_LOSS) * _ratio(outside)
+    is_lenient = _ratio(inside) <= (1.0 - LEAST_LOSS) * _ratio(outside)
     # A past spell must be the smaller part, or one strict spell would make all that came before it look lenient.
-    evidence *= (inside[:, 1] <= outside[:, 1]) | (ends == len(stretches))
+    is_exception = (inside[:, 1] <= outside[:, 1]) | (ends == len(stretches))
+    evidence = np.where(is_lenient & is_exception, evidence, 0.0)
     best = int(evidence.argmax())
     if evidence[best] < LEAST_EVIDENCE:
         return None

@@ -55,16 +55,13 @@ def first_offset_at(reader: JournalReader, pool: str, time_s: float, dated: bool
 
 
 def _times(frame: Frame, record: Record, dated: bool) -> Iterator[float | None]:
-    dropped = set(record.dropped)
-    for place, text in enumerate(frame.texts):
-        if place in dropped:
-            continue
+    for place in record.applied(frame):
         if not dated:
             yield frame.received_s
         elif frame.watermarks_s:
             yield frame.watermarks_s[place]
         else:
-            yield _stated_s(text, frame.received_s)
+            yield _stated_s(frame.texts[place], frame.received_s)
 
 
 def _stated_s(text: bytes, received_s: float) -> float | None:

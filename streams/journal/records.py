@@ -8,6 +8,7 @@ from streams.journal.sealing import Column, Damaged, Format, array, digest_of, i
 
 if TYPE_CHECKING:
     from ave_core.events.base import Output
+    from streams.journal.frames import Frame
 
 GENESIS = bytes(32)
 """What a pool's first record has in place of a previous link."""
@@ -90,6 +91,11 @@ class Record:
     def intact(self) -> bool:
         """Whether the stored bytes match their hash."""
         return is_intact(self.encode())
+
+    def applied(self, frame: "Frame") -> list[int]:
+        """The places in its frame of the inputs that took an offset, in the order of their offsets."""
+        dropped = set(self.dropped)
+        return [place for place in range(len(frame)) if place not in dropped]
 
     def encode(self) -> bytes:
         if self._sealed is None:

@@ -43,8 +43,7 @@ def _without_effect(
     frame: Frame, record: Record, published: Mapping[int, list[Fields]]
 ) -> dict[int, list[Input | Refusal]]:
     """What stands for each input that changed no open work then. This engine might act on it, and nobody would hear."""
-    dropped = set(record.dropped)
-    texts = [text for place, text in enumerate(frame.texts) if place not in dropped]
+    texts = [frame.texts[place] for place in record.applied(frame)]
     instead: dict[int, list[Input | Refusal]] = {}
     for offset, (answer, *others) in published.items():
         if answer["type"] == "DeadLetter" and not others and _GAVE_UP_WAITING not in answer["reason"]:
