@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from collections import Counter
 from datetime import date, time
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from ave_core.errors import AveError
 
 DOCUMENT_BYTES = 256 * 1024 * 1024
 YAML_SUFFIXES = (".yaml", ".yml")
+_VALUE_START = re.compile(r"[^\s\ufeff]")
 
 
 def load_document(path: str | Path) -> Any:
@@ -66,12 +68,17 @@ def read_text(path: Path) -> str:
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A JSON object, unless a key repeats and one of its values would be lost."""
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in fields:
-            raise ValueError(f"the key {key[:80]!r} appears twice")
-        fields[key] = value
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key[:80]!r} appears twice")
     return fields
+
+
+def next_value_at(text: str, position: int) -> int:
+    """Where the next of several JSON values in a row begins, or the text's end. Joined files each bring a BOM."""
+    found = _VALUE_START.search(text, position)
+    return found.start() if found else len(text)
 
 
 def _dates_as_text(value: Any) -> Any:

@@ -1,14 +1,13 @@
 """Inputs from the files and folders on a command line."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from ave_adapters.files.documents import YAML_SUFFIXES, load_documents, read_text, unique_keys
+from ave_adapters.files.documents import YAML_SUFFIXES, load_documents, next_value_at, read_text, unique_keys
 from ave_adapters.files.fields import as_meant
 from ave_adapters.files.lines import Record, read_lines
 from ave_adapters.files.tables import read_table
@@ -22,7 +21,6 @@ _READ_WHEN_NAMED = (".xlsx", ".xls", ".ods", ".parquet")
 """A workbook that strayed into a folder is not input."""
 _DOCUMENTS = (".json", ".toml", *YAML_SUFFIXES)
 _SUFFIXES = (".jsonl", ".ndjson", *_DOCUMENTS, *_TABLES)
-_SPACE = re.compile(r"[\s\ufeff]*")
 
 
 class Inputs:
@@ -120,10 +118,16 @@ def _fleet_events(document: Any, path: Path) -> list[Any]:
     return [event.model_dump(mode="json", exclude_unset=True) for event in fleet_of(document, str(path)).events()]
 
 
+def _wraps_events(document: Any) -> bool:
+    return isinstance(document, dict) and document.keys() == {"events"} and isinstance(document["events"], list)
+
+
 def _events_in(document: Any) -> list[Any]:
-    if isinstance(document, dict) and document.keys() == {"events"} and isinstance(document["events"], list):
+    if _wraps_events(document):
         return document["events"]
-    return document if isinstance(document, list) else [document] if document != {} else []
+    if isinstance(document, list):
+        return document
+    return [] if document == {} else [document]
 
 
 def _json_values(path: Path) -> list[bytes]:
@@ -133,7 +137,7 @@ def _json_values(path: Path) -> list[bytes]:
     values: list[bytes] = []
     end = 0
     try:
-        while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        while (start := next_value_at(text, end)) < len(text):
             document, end = decoder.raw_decode(text, start)
             if _is_fleet(document):
                 fleet = json.loads(text[start:end], object_pairs_hook=unique_keys)
@@ -154,6 +158,6 @@ def _refuse_constant(word: str) -> None:
 def _split(document: Any, raw: bytes) -> list[bytes]:
     if isinstance(document, list):
         return [bytes(item) for item in msgspec.json.decode(raw, type=list[msgspec.Raw])]
-    if _events_in(document) not in ([document], []):
+    if _wraps_events(document):
         return [bytes(item) for item in msgspec.json.decode(raw, type=dict[str, list[msgspec.Raw]])["events"]]
-    return [raw] if _events_in(document) else []
+    return [] if document == {} else [raw]

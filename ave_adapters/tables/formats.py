@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ave_adapters.files.documents import DOCUMENT_BYTES, read_text, unique_keys
+from ave_adapters.files.documents import DOCUMENT_BYTES, next_value_at, read_text, unique_keys
 from ave_adapters.tables import grid
 from ave_adapters.tables.table import Table
 from ave_core import limits
@@ -18,8 +18,6 @@ from ave_core.errors import AveError
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet")
-
-_BETWEEN_RECORDS = re.compile(r"[\s\ufeff]*")
 
 
 def read_table(path: Path, expected: Collection[str] = (), sheet: str | None = None) -> Table:
@@ -82,7 +80,7 @@ def _json_values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
     """Each value with its line, whether it takes one line or many."""
     decoder = json.JSONDecoder(object_pairs_hook=unique_keys)
     line, counted, end = 1, 0, 0
-    while (start := _BETWEEN_RECORDS.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+    while (start := next_value_at(text, end)) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         try:
             value, end = decoder.raw_decode(text, start)

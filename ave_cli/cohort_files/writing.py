@@ -88,6 +88,7 @@ def _row(assignment: PeerAssignment) -> dict[str, Any]:
     contract = assignment.contract or {}
     labels = contract.get("canonical_labels")
     labels = labels if isinstance(labels, dict) else {}
+    canonical_cell = {axis: labels.get(f"canonical_{axis}") for axis in CELL_AXES}
     return {
         "peer_index": assignment.peer_index,
         "peer_id": assignment.peer_id,
@@ -95,9 +96,7 @@ def _row(assignment: PeerAssignment) -> dict[str, Any]:
         "variant_name": contract.get("variant_name"),
         "changed_from_local": assignment.changed_from_local,
         "reason": assignment.reason,
-        "diversity_cell": {axis: labels.get(f"canonical_{axis}") for axis in CELL_AXES}
-        if labels
-        else contract.get("diversity_cell"),
+        "diversity_cell": canonical_cell if labels else contract.get("diversity_cell"),
         **{axis: labels.get(f"canonical_{axis}", contract.get(axis)) for axis in AXES[3:]},
         "raw_and_canonical_labels": labels,
         **assignment.model_dump(

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ave_adapters.files.documents import read_text
+from ave_adapters.files.documents import read_text, unique_keys
 from ave_adapters.tables.formats import WORKBOOK_SUFFIXES
 from ave_adapters.tables.layout import Layout
 from ave_adapters.tables.matrices import MISSING, UNSPECIFIED, VERDICTS, Member, Verdicts
@@ -123,7 +123,7 @@ def _read_table(path: Path, layout: Layout | None) -> Gate:
 
 def _read_document(path: Path) -> Gate:
     try:
-        parsed = json.loads(read_text(path), object_pairs_hook=_without_repeats)
+        parsed = json.loads(read_text(path), object_pairs_hook=unique_keys)
         document = msgspec.convert(parsed, _Document)
         return Gate(document.gate_id, document.evidence_class, document.quorum, _matrix(document), parsed)
     except json.JSONDecodeError as error:
@@ -132,13 +132,6 @@ def _read_document(path: Path) -> Gate:
         raise AveError(f"{path} is nested too deeply") from None
     except (ValueError, msgspec.ValidationError) as error:
         raise AveError(f"{path}: {error}") from None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    result = dict(pairs)
-    if len(result) < len(pairs):
-        _refuse_repeats("key", [name for name, _ in pairs])
-    return result
 
 
 def _refuse_repeats(what: str, names: list[str]) -> None:
