@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from aiohttp import web
 
-from ave_core import ENGINE_VERSION
+from ave_core import ENGINE_VERSION, Pool
 from ave_core.errors import AveError
 from ave_core.events.catalog import OUTPUTS
 from ave_web import intake, metrics, queries
@@ -124,7 +124,7 @@ class Api:
         return json_response(await self._refold(self._state, self._reader, query.pool, query.offset))
 
     def _report_now(self, pool: str, end: int) -> msgspec.Raw:
-        report = self._backend.report(pool) or self._state(self._reader, pool, end)
+        report = self._backend.look(pool, Pool.report) or self._state(self._reader, pool, end)
         return msgspec.Raw(msgspec.json.encode({"notes": []} | report))
 
     async def explain(self, _: web.Request, __: Caller, query: queries.ExplainQuery) -> web.Response:

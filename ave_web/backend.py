@@ -45,7 +45,7 @@ class Status:
 
 
 class Backend(Protocol):
-    """`write`, `tick`, `report` and `look` block. Writes for different pools may run at once, and beside `tick`."""
+    """`write`, `tick` and `look` block. Writes for different pools may run at once, and beside `tick`."""
 
     name: str
     decoder: Decoder
@@ -60,9 +60,6 @@ class Backend(Protocol):
 
     def tick(self) -> bool:
         """Moves the clock if that is this server's job and a timer is due. Says whether it wrote anything."""
-
-    def report(self, pool: str) -> Report | None:
-        """The pool's evidence now, or None to have it recomputed from the last checkpoint."""
 
     def look(self, pool: str, read: Callable[[Pool], Result]) -> Result | None:
         """What `read` makes of the pool now, or None to have it recomputed from the last checkpoint."""

@@ -77,9 +77,6 @@ class EmbeddedBackend:
             raise
         self._writable = True
 
-    def report(self, pool: str) -> Report:
-        return self._runtime.report(pool)
-
     def folds(self, pool: str) -> bool:
         return True
 
@@ -92,7 +89,7 @@ class EmbeddedBackend:
     def _all_reports(self) -> list[Report]:
         for pool in self.reader.pools():
             if pool not in self._reports or self._reports[pool]["offset"] != self.reader.end(pool):
-                self._reports[pool] = self.report(pool)
+                self._reports[pool] = self._runtime.report(pool)
         return list(self._reports.values())
 
     def status(self) -> Status:

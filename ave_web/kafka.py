@@ -51,11 +51,8 @@ class KafkaBackend:
     def tick(self) -> bool:
         return False
 
-    def report(self, pool: str) -> Report | None:
-        """A worker's own fold may be ahead of what is committed, so the journal answers."""
-        return self._follower(pool).report()
-
     def look(self, pool: str, read: Callable[[Pool], Result]) -> Result | None:
+        """A worker's own fold may be ahead of what is committed, so the journal answers."""
         return self._follower(pool).look(read)
 
     def is_large(self, pool: str) -> bool:

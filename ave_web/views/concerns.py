@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from ave_adapters.plain_text import duration, percent, plural
+from ave_adapters.plain_text import duration, plural
+from ave_core.model.gate.wording import target_name
 from ave_web.backend import Report
 from replay.report.lenience import lenient_spell
 
@@ -52,18 +53,14 @@ def _quality(report: Report, now_s: float) -> Iterator[Concern]:
     owed, gate = report["owed"], report["gate"]
     for kind, (status, severity, verb) in _TARGET_TROUBLES.items():
         if rows := [row for row in gate["targets"] if row["status"] == status]:
-            yield Concern(kind, severity, f"{_some(list(map(_target, rows))).capitalize()} {verb}", None, len(rows))
+            names = [target_name(row["side"], row["scope"], row["target"]) for row in rows]
+            yield Concern(kind, severity, f"{_some(names).capitalize()} {verb}", None, len(rows))
     if gate["people_behind"]:
         yield Concern("people_behind", "bad", "New work is deferred until people catch up", "inbox")
     if changes := [each for each in gate["changes"] if _is_recent(each["noticed_s"], now_s)]:
         yield Concern("shift", "warn", changes[-1]["text"], "verifiers", int(changes[-1]["noticed_s"] or 0))
     if owed["escaped"] and _is_recent(owed["last_escape_s"], now_s):
         yield Concern("escapes", "bad", f"{plural(owed['escaped'], 'defect')} escaped so far", None, owed["escaped"])
-
-
-def _target(row: dict[str, Any]) -> str:
-    scope = "" if row["scope"] == "pool" else f" for {row['scope']} risk"
-    return f"the {'escape' if row['side'] == 'accept' else 'false-reject'} target of {percent(row['target'])}{scope}"
 
 
 def _flow(report: Report, now_s: float) -> Iterator[Concern]:

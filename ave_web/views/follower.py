@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ave_core import Pool
 from ave_core.errors import AveError
@@ -18,9 +18,6 @@ class Follower:
         self._reader, self._pool = reader, pool
         self._lock = threading.Lock()
         self._fold: Fold | None = None
-
-    def report(self) -> dict[str, Any] | None:
-        return self.look(Pool.report)
 
     def look(self, read: Callable[[Pool], Result]) -> Result | None:
         """As of the last record. None if the engine cannot get there, which a full recomputation will explain."""

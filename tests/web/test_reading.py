@@ -9,6 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import ave_core
+from ave_core import Pool
 from ave_web.routes import ROUTES
 from ave_web.views import scanning, series
 from ave_web.views.follower import Follower
@@ -89,16 +90,16 @@ def test_a_follower_keeps_step_with_the_writer(server):
     follower = Follower(server.runtime.reader, "default")
     for batch in journals.batches(journals.log(3000), 450):
         server.runtime.submit(batch)
-        assert follower.report() == server.runtime.report("default")
+        assert follower.look(Pool.report) == server.runtime.report("default")
 
 
 def test_a_follower_reports_nothing_that_disagrees_with_the_record(server):
     follower, (first, second) = Follower(server.runtime.reader, "default"), journals.batches(journals.log(600), 300)
     server.runtime.submit(first)
-    assert follower.report()["offset"] == 300
+    assert follower.look(Pool.report)["offset"] == 300
     with journals.earlier_engine(ave_core.ENGINE_VERSION):
         server.runtime.submit(second)
-    assert follower.report() is None
+    assert follower.look(Pool.report) is None
 
 
 def test_an_id_in_two_pools_asks_for_the_pool(server):
