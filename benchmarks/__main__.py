@@ -26,6 +26,7 @@ WITH_BANDITS = (
 
 # The module with its arguments, and what `--quick` adds.
 PARTS = {
+    "engine": ("engine", "--inputs 5000"),
     "routing": ("routing", "--rounds 1000"),
     "scaling": ("scaling", "--inputs 2000"),
     "journal": ("journal", "--inputs 20000"),

@@ -28,17 +28,21 @@ def stamp(time_s):
     return datetime.fromtimestamp(time_s, UTC).isoformat()
 
 
-def fleet_events(pool="default", seed=1, workers=6, verifiers=6, capacity=None):
-    yield {"type": "PolicyUpdate", "pool": pool, "seed": seed, "audit_rate": 0.1, "at": stamp(START_S)}
+def fleet_events(pool="default", seed=1, workers=6, verifiers=6, capacity=None, automatic=False, **policy):
+    yield {"type": "PolicyUpdate", "pool": pool, "seed": seed, "audit_rate": 0.1, "at": stamp(START_S), **policy}
     for n in range(workers):
         worker = {"type": "Worker", "pool": pool, "worker_id": f"w{n}", "family": f"wf{n % 4}", "timeout_s": 300}
         yield worker if capacity is None else worker | {"capacity": capacity}
     for n in range(verifiers):
-        yield {"type": "Verifier", "pool": pool, "verifier_id": f"v{n}", "family": f"vf{n % 5}", "timeout_s": 300}
+        verifier = {"type": "Verifier", "pool": pool, "verifier_id": f"v{n}", "family": f"vf{n % 5}", "timeout_s": 300}
+        yield verifier | {"automatic": True} if automatic else verifier
 
 
-def closed_loop(pool="default", seed=1, workers=6, classes=4, unit_every_s=1, **fleet):
-    """An endless dated log, as JSON, of a fleet that follows the advice. A tenth of the attempts are abandoned."""
+def closed_loop(pool="default", seed=1, workers=6, classes=4, unit_every_s=1, graded=False, **fleet):
+    """An endless dated log, as JSON, of a fleet that follows the advice. A tenth of the attempts are abandoned.
+
+    A `graded` one has scores and ten features, and people answer its escalations.
+    """
     rng = random.Random(seed)
     engine = ave_core.Engine()
     order = itertools.count()
@@ -62,7 +66,7 @@ def closed_loop(pool="default", seed=1, workers=6, classes=4, unit_every_s=1, **
         text = json.dumps(event, separators=(",", ":")).encode()
         yield text
         for output in engine.handle(event):
-            for delay_s, reply in _replies(output, rng, order):
+            for delay_s, reply in (_graded_replies if graded else _replies)(output, rng, order):
                 plan(round(now_s + delay_s, 3), **reply)
 
 
@@ -85,6 +89,21 @@ def _replies(output, rng, order):
     elif output.type == "Recommendation" and output.audit:
         fields = {"candidate_id": output.candidate_id, "good": output.candidate_id.endswith("good")}
         yield rng.uniform(30, 120), {"type": "Outcome", "source": "audit", **fields}
+
+
+def _graded_replies(output, rng, order):
+    for delay_s, reply in _replies(output, rng, order):
+        if reply["type"] == "Candidate":
+            lines = round(rng.lognormvariate(4 + reply["candidate_id"].endswith("bad"), 1))
+            noise = {f"measure{n}": round(rng.random(), 3) for n in range(7)}
+            reply["features"] = {"lines": lines, "area": rng.choice("abcde"), "has_tests": rng.random() < 0.5, **noise}
+        elif reply["type"] == "VerificationResult":
+            looks = (reply["verdict"] == "accept") + reply["candidate_id"].endswith("good") / 3
+            reply["score"] = round(rng.gauss(looks, 0.3), 3)
+        yield delay_s, reply
+    if output.type == "Recommendation" and output.action == "escalate":
+        action = "accept" if output.candidate_id.endswith("good") else "reject"
+        yield rng.uniform(10, 30), {"type": "HumanDecision", "candidate_id": output.candidate_id, "action": action}
 
 
 @cache
