@@ -156,9 +156,9 @@ def audit_chance(case: Case, step: Step, situation: Situation, model: Model) -> 
 
 
 def _accounts(case: Case, situation: Situation, model: Model) -> tuple[Account | None, Account | None]:
-    policy, gate = situation.policy, model.evidence.gate
-    if not policy.has_target():
+    if not model.has_target:
         return None, None
+    policy, gate = situation.policy, model.evidence.gate
     band, now_s = RISK_BANDS[risk_band(case.risk)], situation.wall_s
     return gate.account_under(policy, "accept", band, now_s), gate.account_under(policy, "reject", band, now_s)
 
@@ -174,22 +174,23 @@ def _is_capped(case: Case, accepts: Account | None, model: Model) -> bool:
 
 
 def _passed_by_person(case: Case, model: Model) -> bool:
-    for name, vote in case.votes.items():
-        verifier = model.verifiers[name]
-        if verifier.kind == "human" and vote.rejects is False and not rules.is_barred(verifier, case.authors, model):
+    for slot in model.panel.people:
+        person = model.panel.verifiers[slot]
+        vote = case.votes.get(person.id)
+        if vote is not None and vote.rejects is False and not rules.is_barred(person, case.authors, model):
             return True
     return False
 
 
 def _person_price(case: Case, situation: Situation, model: Model) -> float:
     """Of the cheapest registered person who may judge this work; infinite if there is none."""
-    people = [
-        model.check_rates[verifier.slot]
-        for verifier in model.verifiers.values()
-        if verifier.kind == "human" and verifier.available and not rules.is_barred(verifier, case.authors, model)
-    ]
-    if not people:
-        return math.inf
-    checks = max(min(people) / model.usual_check_cost, constants.PERSON_COST)
+    cheapest = math.inf
+    for slot in model.panel.people:
+        person = model.panel.verifiers[slot]
+        if person.available and not rules.is_barred(person, case.authors, model):
+            cheapest = min(cheapest, model.check_rates[slot])
+    if cheapest == math.inf:
+        return cheapest
+    checks = max(cheapest / model.usual_check_cost, constants.PERSON_COST)
     size = case.review_cost / model.evidence.typical.review_cost
     return _CHECK_PRICE * checks * size * situation.human.scarcity()

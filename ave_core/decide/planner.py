@@ -183,18 +183,26 @@ class FixedQuorum(Planner):
 class LeastLoss(Planner):
     """Asks while a check is worth its price, and takes the ending that is expected to lose least."""
 
+    _stakes: Stakes | None = None
+
+    @property
+    def stakes(self) -> Stakes:
+        if self._stakes is None:
+            self._stakes = autonomy.stakes(self.case, self.situation, self.model)
+        return self._stakes
+
     def worth_asking(self, eligible: Slots, need: int) -> bool:
-        node, stakes = self.stage.node, autonomy.stakes(self.case, self.situation, self.model)
+        node, stakes = self.stage.node, self.stakes
         key = eligible, min(need, 2), frozenset(self.stage.passed) if need else None
         checks = node.memo.get(key) or node.memo.setdefault(key, self._next_few(eligible, need))
-        holds = self._may_hold() and not self.model.policy.has_target()
+        holds = self._may_hold() and not self.model.has_target
         lookahead = Lookahead(stakes, checks, self._price(), constants.CHECK_PRICE[0] if holds else math.inf)
         if stakes.before_person and self._is_bound_for_a_person(lookahead, need):
             return True
         return lookahead.worth_asking(node, with_odds(self.case.prior, node.factor()), need, self.may_reject)
 
     def conclude(self) -> Step:
-        p_defect, stakes = self.tally.p_defect, autonomy.stakes(self.case, self.situation, self.model)
+        p_defect, stakes = self.tally.p_defect, self.stakes
         too_likely = p_defect * stakes.escape > (1.0 - p_defect) * stakes.false_reject
         if too_likely and self.may_reject:
             return Step("reject", [_weighed(p_defect, stakes, "above")])

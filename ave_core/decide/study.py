@@ -27,7 +27,7 @@ def audit_chance(case: Case, model: Model) -> float:
 def _share(model: Model) -> float:
     """Studies go on while the verifiers split over them and, once there are labels, while those show them poor."""
     evidence = model.evidence
-    if max(model.labels, evidence.audits.drawn) >= STUDIES.labels or evidence.audits.stale or model.policy.has_target():
+    if max(model.labels, evidence.audits.drawn) >= STUDIES.labels or evidence.audits.stale or model.has_target:
         return 0.0
     panel, learns = model.panel, model.on["verifier_learning"] and model.on["evidence_quorum"]
     if not learns or len(panel.usable - panel.people) - len(panel.automatic) < STUDIES.narrowest:

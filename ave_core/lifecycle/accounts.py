@@ -136,6 +136,8 @@ def _is_weighed(booking: Booking) -> bool:
 
 def settled(state: PoolState, case: Case) -> None:
     """Each time a settled candidate is stored. One from before the books counts only if it escapes."""
+    if case.booking is None and case.status is CandidateStatus.WITHDRAWN and not case.alone:
+        return
     old = case.booking or _FROM_BEFORE_THE_BOOKS
     new = _booking(state, case, old)
     if new == old:

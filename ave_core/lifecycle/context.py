@@ -74,7 +74,7 @@ class Context:
             running=state.running,
             running_by_family=state.running_by_family,
             running_by_niche=state.running_by_niche,
-            people_behind=self.policy.has_target()
+            people_behind=self.model.has_target
             and (not state.human.admits() or state.evidence.gate.people_are_behind(self.policy, state.now_s)),
             explain=self.observer is not None,
         )

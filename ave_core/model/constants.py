@@ -57,7 +57,7 @@ AGREEMENT_LOSS = (0.08, 0.16)
 """Agreement is believed in full up to this Brier score on the labels, and not at all from this one."""
 RECORD_MEMORY = 120.0
 """Verdicts in the record of a verifier's agreement with the others: enough to rank, and few enough to follow change."""
-REFRESH = (0.1, 256)
+REFRESH = (0.1, 512)
 """Decisions see new evidence once it has grown by this share, or this many items. A refit then serves many."""
 
 # Checks

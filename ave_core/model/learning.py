@@ -77,13 +77,18 @@ def judged(model: Model, case: Case, unit: Unit, basis: str, now_s: float) -> Ch
     if unit.failed_workers and "mean" in before and not case.probe:
         crediting.rescued(model, unit, case.attempt, case.success or 0.0, before["mean"])
     if alarming or is_due((evidence.judged - evidence.standings_at) / 2, evidence.standings_at):
-        for trust in evidence.trust.values():
-            trust.publish(evidence.judged - evidence.standings_at)
-        evidence.standings_at = evidence.judged
-        model.drop("panel")
-        if evidence.judged > min(1.5 * evidence.levels_at, evidence.levels_at + 4.0 * constants.MEMORY):
-            refresh(model, now_s)
+        _publish_standings(model)
+    if evidence.judged > min(1.5 * evidence.levels_at + 2.0, evidence.levels_at + 4.0 * constants.MEMORY):
+        refresh(model, now_s)
     return before, after
+
+
+def _publish_standings(model: Model) -> None:
+    evidence = model.evidence
+    for trust in evidence.trust.values():
+        trust.publish(evidence.judged - evidence.standings_at)
+    evidence.standings_at = evidence.judged
+    model.drop("panel")
 
 
 def revised(model: Model, case: Case, basis: str, now_s: float) -> Change:
@@ -172,6 +177,7 @@ def refresh(model: Model, now_s: float) -> None:
     answered = 1 + sum([row.propensity == 1.0 for row in ledger.rows.values()])
     ledger.answered = answered / (answered + evidence.gate.waiting)
     evidence.levels_at, evidence.audits.stale = evidence.judged, evidence.audits.gone_unanswered(now_s)
+    _publish_standings(model)  # the panel is made afresh anyway
     model.drop_fit()
 
 
@@ -185,7 +191,7 @@ def _label(model: Model, case: Case) -> tuple[bool | None, float | None]:
         return None, None
     if case.audit_propensity is not None and case.audit_good is not None:
         # With no target, the chance of an audit varies, but never with the verdicts. Weighing by it would add noise.
-        even = not model.policy.has_target() and model.policy.audit_rate
+        even = not model.has_target and model.policy.audit_rate
         return not known_bad(case), even or case.audit_propensity
     if case.gate is not None and case.gate.good is not None and not case.gate.alone and not case.echo:
         return case.gate.good, 1.0  # an answered escalation

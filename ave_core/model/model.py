@@ -50,10 +50,13 @@ class Model:
         self.policy_changed()
 
     def policy_changed(self) -> None:
-        self.on = self.policy.mechanisms
-        self.plain = self.policy.preset != "default"
-        """The published policies count a recommendation as a whole success or failure, and retries with the rest."""
+        self._follow(self.policy)
         self.drop_fit()
+
+    def _follow(self, policy: Policy) -> None:
+        self.policy, self.on, self.has_target = policy, policy.mechanisms, policy.has_target()
+        self.plain = policy.preset != "default"
+        """The published policies count a recommendation as a whole success or failure, and retries with the rest."""
 
     def worker_changed(self, worker: WorkerState, *, renewed: bool, priors: bool) -> None:
         """A `renewed` worker is another model behind the same id. `priors`: its skills or cost are new."""
@@ -234,7 +237,7 @@ class Model:
         """The same under another policy, and without some verifiers. What is fitted is kept under `name`."""
         panel, _, _ = self.panel, self.roster, self.abilities  # made first, so that the copy shares them
         other = copy.copy(self)
-        other.policy, other.on, other.plain = policy, policy.mechanisms, policy.preset != "default"
+        other._follow(policy)
         kept = self._others.get(name)
         if kept is None or kept[0] is not policy or kept[1] is not panel:
             if kept is not None and kept[0] is policy and kept[1].tables is self.tables:
