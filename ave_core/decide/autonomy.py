@@ -18,13 +18,9 @@ HIGH_RISK, HIGH_RISK_LIMIT = 0.5, 0.05
 """Work of this risk is never accepted above this `p_defect`, unless its risk class has a target of its own."""
 
 _CHECK_PRICE = constants.CHECK_PRICE[0]
-_PERSON_CHECKS = 20.0
-_LEARNING_CHECKS = 2000.0
-"""What a person's time is worth in typical checks: under a target, and while each label is precious."""
 _LEARNING_LABELS = 400.0
-_BEFORE_PERSON = 0.6
-"""The share of a person's price that may go on checks of work that would otherwise be escalated."""
-_LONG_PANEL = 3
+_LEARNING_CHECKS = 2000.0
+"""What a person's time is worth, in typical checks, until a pool has so many labels or has earned some autonomy."""
 _IN_DOUBT = "it is in doubt, and needs a person's decision"
 
 
@@ -38,7 +34,7 @@ def stakes(case: Case, situation: Situation, model: Model) -> Stakes:
         return Stakes(escape, 1.0, _person_price(case, situation, model), limit=limit)
     first = accepts or rejects
     learning = first is not None and not first.cut and first.labels < _LEARNING_LABELS
-    person = _CHECK_PRICE * (_LEARNING_CHECKS if learning else _PERSON_CHECKS) * situation.human.scarcity()
+    person = _CHECK_PRICE * (_LEARNING_CHECKS if learning else constants.PERSON_COST) * situation.human.scarcity()
     accept_below = even if accepts is None else _aim(accepts)
     if _is_capped(case, accepts, model):
         accept_below = min(accept_below, HIGH_RISK_LIMIT)
@@ -46,14 +42,13 @@ def stakes(case: Case, situation: Situation, model: Model) -> Stakes:
         person / accept_below,
         person / (1.0 - even if rejects is None else _aim(rejects)),
         person,
-        person * _BEFORE_PERSON * _is_underrated(case, model),
+        asks_all_first=_is_underrated(model),
     )
 
 
-def _is_underrated(case: Case, model: Model) -> bool:
-    """Whether more checks are worth more than their votes suggest: to a young model, or as a long panel of scores."""
-    unasked = len(model.panel.usable) - len(model.panel.people) - len(case.votes)
-    return model.labels < _LEARNING_LABELS or unasked >= _LONG_PANEL
+def _is_underrated(model: Model) -> bool:
+    """Whether checks are worth more than their votes suggest: to a young model, or because they come with scores."""
+    return model.labels < _LEARNING_LABELS or bool(model.fit.scales.understood)
 
 
 def _aim(account: Account) -> float:

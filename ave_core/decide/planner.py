@@ -197,7 +197,7 @@ class LeastLoss(Planner):
         checks = node.memo.get(key) or node.memo.setdefault(key, self._next_few(eligible, need))
         holds = self._may_hold() and not self.model.has_target
         lookahead = Lookahead(stakes, checks, self._price(), constants.CHECK_PRICE[0] if holds else math.inf)
-        if stakes.before_person and self._is_bound_for_a_person(lookahead, need):
+        if stakes.asks_all_first and self._is_bound_for_a_person(lookahead, need):
             return True
         return lookahead.worth_asking(node, with_odds(self.case.prior, node.factor()), need, self.may_reject)
 
@@ -215,9 +215,10 @@ class LeastLoss(Planner):
 
     def _is_bound_for_a_person(self, lookahead: Lookahead, need: int) -> bool:
         """Whether it would be escalated now, and the stakes allow another check before that."""
-        stakes, p_defect = lookahead.stakes, self.tally.p_defect
-        spent = len(self.case.votes) * lookahead.price * lookahead.checks[0].cost
-        if self.stage.step.picks or spent >= stakes.before_person:
+        stakes, p_defect, picked = lookahead.stakes, self.tally.p_defect, len(self.stage.step.picks)
+        spent = (len(self.case.votes) + picked + 1) * lookahead.price * lookahead.checks[0].cost
+        can_wait = picked and self.stages_left > 1
+        if can_wait or spent > stakes.person:
             return False
         return lookahead.ending(1.0 - p_defect, p_defect, need, self.may_reject) >= 0.999 * stakes.person
 

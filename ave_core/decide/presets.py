@@ -31,7 +31,8 @@ class Method:
     def burden(self, unit: Unit, situation: Situation, model: Model) -> Array:
         """What each worker's attempt costs, in successes."""
         spec, typical = unit.spec, model.evidence.typical
-        price = constants.ATTEMPT_PRICES[max(min(spec.max_attempts - unit.attempts_used - 1, 2), 0)]
+        in_reserve = max(min(spec.max_attempts - unit.attempts_used - 1, 2), 0)
+        price = constants.ATTEMPT_PRICES[in_reserve if unit.failed_workers else in_reserve + 1]
         if model.on["prices"]:
             price *= situation.compute.scarcity()
         # Where review is scarce, a failed attempt wastes more than its compute, so success counts for more than cost.

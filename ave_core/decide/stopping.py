@@ -21,9 +21,9 @@ class Stakes(Struct, frozen=True, gc=False):
     """If good work is turned down."""
     person: float = math.inf
     """If a person decides it."""
-    before_person: float = 0.0
-    """What may be spent on checks of work that would go to a person, though their votes alone could not save that.
-    Their scores may, and otherwise the person's answer is a label for each of them."""
+    asks_all_first: bool = False
+    """Whether work that would go to a person gets more checks, up to that person's price, even where their votes alone
+    could not settle it. Their scores may, and otherwise the person's answer is a label for each of them."""
     limit: float = 1.0
     """The highest chance of a defect at which it may be accepted."""
 

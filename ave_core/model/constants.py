@@ -109,9 +109,9 @@ RESCUE_PRIOR = (12.0, 0.8)
 
 # Routing and floors
 
-ATTEMPT_PRICES = (0.05, 0.15, 0.45)
-"""Of an attempt at the typical cost, with none, one or more to follow that could make up for it. So the cheap go
-first and the strongest last. A budget raises these and never lowers them."""
+ATTEMPT_PRICES = (0.02, 0.05, 0.15, 0.45)
+"""Of an attempt at the typical cost. A unit's only attempt has the second. Each attempt in reserve is a step up, and
+an earlier failure a step down, so the cheap go first and the strongest last. A budget only ever raises these."""
 TEMPERATURE = (1 / 64, 0.12, 0.002)
 """The least, the rise with uncertainty and the fall with the price of review. Optimism does the exploring, so only
 near-equals share the work. Verifiers are drawn at the least."""
