@@ -23,6 +23,8 @@ Value = float | str | bool | None
 MOST_VALUES = 32
 """Of one feature that get effects of their own; likewise of classes, workers and verifiers."""
 MOST_COLUMNS = 192
+_SHIFT, _SLOPE, _WIDE, _DAMNING, _FIRST_TERM = range(5)
+"""The first sources of effects, of which the first four have one column each."""
 
 
 class Term:
@@ -136,7 +138,10 @@ class Regression:
     def _solve(self, columns: list[Array], offset: Array, labels: Labels) -> Array:
         design, sources = np.concatenate(columns), numbered(n for n, part in enumerate(columns) for _ in part)
         assumed, mean = np.full(sources.size, constants.EFFECT_VARIANCE), np.zeros(len(design))
-        assumed[2:4], mean[1] = constants.RATE_VARIANCES[0], 1.0
+        on_shift, on_class = constants.CORRECTION_VARIANCES
+        assumed[[_SHIFT, _WIDE, _DAMNING]], mean[_SLOPE] = on_shift, 1.0
+        if ("class", "") in self._terms:
+            assumed[_FIRST_TERM] = on_class
         variance, weights, diagonal = assumed, mean * 0.5, np.eye(len(design))
         for _ in range(constants.FIT_STEPS):
             chance, precision = logistic(offset + product(weights, design)), 1.0 / sources.spread(variance)
@@ -147,9 +152,10 @@ class Regression:
             weights = weights + move / max(abs(move).max() / 1.5, 1.0)
             learned = sources.sum(1.0 - covariance.diagonal() * precision)
             variance = estimated_variance(sources.sum((weights - mean) * (weights - mean)), learned, assumed)
-        weights[1] = max(weights[1], 0.0)
-        weights[2] = max(weights[2], -weights[1])  # evidence may count for nothing, but never backwards
-        weights[3] = max(weights[3], -weights[1] - min(weights[2], 0.0))
+        # Evidence may count for nothing, but never backwards.
+        weights[_SLOPE] = max(weights[_SLOPE], 0.0)
+        weights[_WIDE] = max(weights[_WIDE], -weights[_SLOPE])
+        weights[_DAMNING] = max(weights[_DAMNING], -weights[_SLOPE] - min(weights[_WIDE], 0.0))
         miss = labels.bad - chance
         self.brier = (total(labels.fair_weight * miss * miss) + 1.0) / (total(labels.fair_weight) + 8.0)
         return weights

@@ -33,7 +33,8 @@ def weight_of(model_labels: float) -> float:
 
 def arrived(model: Model, case: Case, now_s: float) -> None:
     if model.evidence.gate.accounts:
-        model.evidence.gate.watch.arrived(case.id, case.task_class, now_s)
+        worker = case.spec.worker_id if case.spec.worker_id in model.workers else ""
+        model.evidence.gate.watch.arrived(case.id, case.task_class, worker, now_s)
 
 
 def recommended(model: Model, case: Case, open_to: tuple[Side, ...] | None, alone: bool, now_s: float) -> None:
@@ -71,13 +72,17 @@ def _offer(gate: Gate, band: str, p_defect: float, open_to: tuple[Side, ...]) ->
 
 
 def _watch_votes(model: Model, case: Case, votes: dict[str, bool], now_s: float) -> None:
-    gate = model.evidence.gate
-    gate.watch.now_s, gate.watch.candidate = now_s, gate.seen
-    first = next((name for name, vote in case.votes.items() if vote.asked), None)
-    unconditional = [name for name in votes if name == first or model.verifiers[name].automatic]
-    gate.watch.checked(case.id, {name: votes[name] for name in unconditional})
+    watch = model.evidence.gate.watch
+    watch.now_s, watch.candidate = now_s, model.evidence.gate.seen
+    fair: dict[str, bool] = {}
+    for name, rejects in votes.items():
+        if case.votes[name].asked:
+            fair[name] = rejects
+            if rejects:
+                break
+    watch.checked(case.id, fair)
     for name in votes:
-        gate.watch.lapse(name, model.evidence.trust[name].standing.lapse())
+        watch.lapse(name, model.evidence.trust[name].standing.lapse())
 
 
 def update(model: Model, case: Case, now_s: float, entry: GateEntry | None = None) -> None:

@@ -1,7 +1,7 @@
 """Watches for a verifier or a worker that has changed, with Page's CUSUM test (1954) on two kinds of evidence.
 
-Votes need no label, so they show soonest that a verifier has begun to pass or fail everything. Labels show the rest:
-work that turns out worse than its prediction, whoever made it or passed it.
+Votes need no label, so they show soonest that a verifier has begun to pass or fail everything, or that a worker's
+candidates fail more. Labels show the rest: work that turns out worse than its prediction, whoever made or passed it.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ave_core.records import Side
 
-Sign = Literal["lenient", "harsh", "lapse", "misses", "worker", "escapes", "false_rejects"]
+Sign = Literal["lenient", "harsh", "lapse", "misses", "slump", "worker", "escapes", "false_rejects"]
 
 _ALARM = 50_000.0
 """How many times likelier the recent evidence must be if something changed than if nothing did."""
@@ -54,13 +54,24 @@ class Change(Struct, tag=True):
 
 
 class Habit(Struct, array_like=True, gc=False):
+    """How often some votes have lately been rejections."""
+
     votes: int = 0
     rejection_rate: float = 0.5
+    usual_rate: float = 0.5
+    """For a worker: what the same verifiers would have rejected of anybody's work."""
+
+    def add(self, rejects: bool, usual: float = 0.5) -> None:
+        self.votes += 1
+        weight = 1.0 / min(self.votes + 1, _VOTE_MEMORY)
+        self.rejection_rate += weight * (rejects - self.rejection_rate)
+        self.usual_rate += weight * (usual - self.usual_rate)
 
 
 class Ballot(Struct, array_like=True, gc=False):
     arrived_s: float
     task_class: str
+    worker: str
     rejections: dict[str, bool] | None = None
     """None while the candidate is being checked."""
 
@@ -69,7 +80,8 @@ class Watch(Struct):
     ballots: dict[str, Ballot] = {}
     """Votes are read in the order in which their candidates arrived, since those that fail tend to finish first."""
     habits: dict[str, dict[str, Habit]] = {}
-    """By verifier and task class."""
+    """By verifier, and then by the passes before its vote and the task class."""
+    worker_habits: dict[str, Habit] = {}
     suspicions: dict[str, Suspicion] = {}
     lapsed: list[str] = []
     """Verifiers whose present lapse has been announced."""
@@ -77,11 +89,12 @@ class Watch(Struct):
     candidate: int = 0
     alarm: Change | None = None
 
-    def arrived(self, candidate_id: str, task_class: str, now_s: float) -> None:
-        self.ballots[candidate_id] = Ballot(now_s, task_class)
+    def arrived(self, candidate_id: str, task_class: str, worker: str, now_s: float) -> None:
+        """`worker` is empty for an author who is not registered."""
+        self.ballots[candidate_id] = Ballot(now_s, task_class, worker)
 
     def checked(self, candidate_id: str, rejections: dict[str, bool]) -> None:
-        """Takes the votes that were asked for whatever the others said, which are a fair sample."""
+        """Takes the votes in the order asked, up to the first rejection. Those after it are no fair sample."""
         if (ballot := self.ballots.get(candidate_id)) is not None:
             ballot.rejections = rejections
         while self.ballots:
@@ -90,17 +103,25 @@ class Watch(Struct):
             if first.rejections is None and not overdue:
                 return
             del self.ballots[name]
-            for verifier, rejects in (first.rejections or {}).items():
-                self._vote(verifier, first.task_class, rejects)
+            for passes, (verifier, rejects) in enumerate((first.rejections or {}).items()):
+                self._vote(verifier, f"{passes} {first.task_class}", first.worker, rejects)
 
-    def _vote(self, verifier: str, task_class: str, rejects: bool) -> None:
+    def _vote(self, verifier: str, setting: str, worker: str, rejects: bool) -> None:
         habits = self.habits.get(verifier) or self.habits.setdefault(verifier, {})
-        habit = habits.get(task_class) or habits.setdefault(task_class, Habit())
+        habit = habits.get(setting) or habits.setdefault(setting, Habit())
         if habit.votes >= _LEAST_VOTES:
             self._weigh("lenient", verifier, habit.rejection_rate, rejects, _LENIENT_ODDS)
             self._weigh("harsh", verifier, habit.rejection_rate, rejects, _HARSH_ODDS)
-        habit.votes += 1
-        habit.rejection_rate += (rejects - habit.rejection_rate) / min(habit.votes + 1, _VOTE_MEMORY)
+            if worker:
+                self._vote_on(worker, habit.rejection_rate, rejects)
+        habit.add(rejects)
+
+    def _vote_on(self, worker: str, usual: float, rejects: bool) -> None:
+        habit = self.worker_habits.get(worker) or self.worker_habits.setdefault(worker, Habit())
+        if habit.votes >= _LEAST_VOTES:
+            expected = min(usual * habit.rejection_rate / habit.usual_rate, 1.0)
+            self._weigh("slump", worker, expected, rejects, _WORKER_ODDS)
+        habit.add(rejects, usual)
 
     def lapse(self, verifier: str, chance: float) -> None:
         """`chance` is the model's, from the other verifiers' verdicts, that this one has stopped looking."""
@@ -127,6 +148,7 @@ class Watch(Struct):
         if change is not None:
             self.suspicions.clear()
             self.habits.clear()
+            self.worker_habits.clear()
             if change.sign in ("lenient", "lapse", "misses") and change.subject not in self.lapsed:
                 self.lapsed.append(change.subject)
         return change

@@ -18,6 +18,7 @@ _SIGNS = {
     "harsh": "{subject} rejects much more than it did: " + _VERDICTS,
     "lapse": "{subject} has gone lenient: over {trials} verdicts it kept passing work that looks defective",
     "misses": "work that {subject} passed has got worse: " + _DEFECTS,
+    "slump": "work by {subject} is rejected much more than it was: " + _VERDICTS,
     "worker": "work by {subject} has got worse: " + _DEFECTS,
     "escapes": "work that looks safe has got worse: " + _DEFECTS,
     "false_rejects": "work that looks defective has got better: " + _COUNTS.replace("{what}", "labels were good"),
