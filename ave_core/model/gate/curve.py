@@ -21,9 +21,9 @@ _BINS_PER_KNOT = 5
 
 _SLOPE, _SLOPE_SD = 1.1, 0.45
 """Of the true log-odds against the predicted ones, near even odds."""
-_TAIL_BIN, _FLATTENING = 25, 0.88
+_TAIL_BIN, _FLATTENING = 25, 0.95
 """Below a predicted 3%, each step between knots is expected to be this share of the one above it."""
-_BEND_SD = 0.24
+_BEND_SD = 0.15
 """How far a step may differ from that expectation, in log-odds."""
 _UNSEEN_ERRORS = 0.5
 """Supposed among the safer half of the work, so that a short clean record proves little."""

@@ -23,10 +23,14 @@ _STEERED, _ERRORS_TO_STEER = 0.7, 3.0
 It starts from nothing, and is half of that when the target allows so many errors in the decisions made."""
 _OVERDRAFT = 1.15
 """However good the past was, the work to come is never expected to err at more than this times the target."""
-_DRIFT_SD = 0.05
-"""How far the error rate may have moved unseen, as a share of itself."""
+_DRIFT_SD = 0.12
+"""How far the error rate may be off in ways that no label shows yet, as a share of itself: the work drifts, and so does
+the model that orders it."""
+_LOOKS = 5.0
+"""A gate that decides nothing looks again and again, and a lucky look would open it only to close it over its target.
+So the chance of being wrong is divided by this until it opens."""
 
-_AUDITS_PER_DOUBT = 0.2
+_AUDITS_PER_DOUBT = 0.35
 _AUDIT_CHANCES = (0.02, 0.6)
 _MOST_AUDITS = 0.3
 
@@ -81,7 +85,8 @@ class Outlook:
         variance = np.cumsum(dot(gradients, self.curve.covariance) * gradients, axis=1)[:, -1] / more_labels
         chance, drift = self._past_noise + ahead * self.errors, _DRIFT_SD * uncertain
         variance += chance + drift * drift
-        bound = count_bound(account.wrong + uncertain, variance, self.confidence)
+        confidence = self.confidence if account.cut else 1.0 - (1.0 - self.confidence) / _LOOKS
+        bound = count_bound(account.wrong + uncertain, variance, confidence)
         return bound - account.target * (account.alone + ahead * self.shares)
 
     def cut(self, more_labels: float = 1.0) -> int:
