@@ -60,15 +60,6 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    for unit, length_s, limit_s in (("s", 1, 60), ("min", 60, 3600), ("h", 3600, 172_800)):
-        if seconds < limit_s:
-            return f"{max(seconds, 0) // length_s:.0f} {unit}"
-    return f"{seconds // 86_400:.0f} days"
-
-
 def exact_percent(share: float) -> str:
     """For a share that somebody chose, such as a target."""
     return f"{100 * share:g}%"

@@ -1,4 +1,4 @@
-"""Users' names, in order and on a terminal."""
+"""Names and spans of time, as people read them."""
 
 import re
 from collections.abc import Sequence
@@ -25,6 +25,15 @@ def listed(names: Sequence[str]) -> str:
     """The first few names and a count of the rest, so that a sentence stays short."""
     rest = len(names) - _NAMES_SHOWN
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    for unit, length_s, limit_s in (("s", 1, 60), ("min", 60, 3600), ("h", 3600, 172_800)):
+        if seconds < limit_s:
+            return f"{max(seconds, 0) // length_s:.0f} {unit}"
+    return f"{seconds // 86_400:.0f} days"
 
 
 @lru_cache(maxsize=32_768)

@@ -4,10 +4,11 @@ from typing import Any
 
 import msgspec
 
-from ave_adapters.plain_text import duration, indent, plural, show
+from ave_adapters.plain_text import indent, plural, show
 from ave_core.errors import AveError
 from ave_core.lifecycle.owed import AUDIT_REASON, MOST_AUDITS
 from ave_core.links import pointer_in
+from ave_core.text import duration
 from replay.report.periods import present
 from replay.state import only_pool, pool_at
 from streams.journal import JournalReader

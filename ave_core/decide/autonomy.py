@@ -22,6 +22,7 @@ _LEARNING_LABELS = 400.0
 _LEARNING_CHECKS = 2000.0
 """What a person's time is worth, in typical checks, until a pool has so many labels or has earned some autonomy."""
 _IN_DOUBT = "it is in doubt, and needs a person's decision"
+_BEYOND_TARGET = "AVE cannot decide it alone and hold its target, so it needs a person's decision"
 
 
 def stakes(case: Case, situation: Situation, model: Model) -> Stakes:
@@ -119,7 +120,7 @@ def _by_target(
         return step
     if "accept" not in open_to:
         reasons.append("its floor, validators or checkpoint do not allow an accept")
-    return _doubt(*reasons)
+    return _doubt(*reasons, summary=_BEYOND_TARGET if accepts or rejects else _IN_DOUBT)
 
 
 def _against(account: Account, p_defect: float, where: str) -> str:
@@ -135,9 +136,9 @@ def _decided(side: Side, case: Case, reason: str) -> Step:
     return Step(side, [*floor, reason] if side == "accept" else [reason])
 
 
-def _doubt(*reasons: str) -> Step:
-    """The last reason stays the same, so that a look at an escalated candidate does not ask people again."""
-    return Step("escalate", [*reasons, _IN_DOUBT], basis="doubt")
+def _doubt(*reasons: str, summary: str = _IN_DOUBT) -> Step:
+    """The summary stays the same, so that a look at an escalated candidate does not ask people again."""
+    return Step("escalate", [*reasons, summary], basis="doubt")
 
 
 def audit_chance(case: Case, step: Step, situation: Situation, model: Model) -> float:

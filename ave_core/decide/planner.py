@@ -83,9 +83,8 @@ class Planner:
             return Step("escalate", [*self._unread(), f"{gap}, and no stage or time is left"])
         if case.needs_human and not tally.human_passed:
             return Step("escalate", ["the verifiers passed it, and it needs a human checkpoint"])
-        return Step(
-            "accept", [f"{families} independent families passed it, for a floor of {case.floor} ({case.floor_reason})"]
-        )
+        passers = "1 independent family" if families == 1 else f"{families} independent families"
+        return Step("accept", [f"{passers} passed it, for a floor of {case.floor} ({case.floor_reason})"])
 
     def _unread(self) -> list[str]:
         understood, verifiers = self.model.fit.scales.understood, self.model.verifiers

@@ -11,8 +11,8 @@ from ave_core.lifecycle.attempts import refund
 from ave_core.lifecycle.context import Context
 from ave_core.lifecycle.recommendations import NOBODY, Revoked
 from ave_core.lifecycle.states import CandidateMove
-from ave_core.records import CandidateStatus, Case, Vote
-from ave_core.text import listed
+from ave_core.records import CandidateStatus, Case, UnitStatus, Vote
+from ave_core.text import duration, listed
 
 
 def review(ctx: Context, case: Case, replacing: bool = False, revoked: Revoked = NOBODY) -> None:
@@ -79,8 +79,11 @@ def on_timer(ctx: Context, candidate_id: str) -> None:
         ctx.count("verifier_timeouts")
         review(ctx, case, replacing=True, revoked=Revoked(verifiers=silent))
     elif case.status is CandidateStatus.ESCALATED:
-        reason = f"nobody resolved the escalation in {now_s - case.waiting_since_s:g} s; a person still can"
+        reason = f"nobody resolved the escalation in {duration(now_s - case.waiting_since_s)}; a person still can"
+        unit = ctx.state.units[case.spec.work_unit_id]
         withdraw(ctx, case, "timeout", reason)
+        if unit.status is UnitStatus.FAILED:
+            accounts.unit_lost(ctx.state, "unanswered")
     else:
         late = case.due_s is not None and case.due_s <= now_s
         reason = "the deadline passed with checks outstanding" if late else "no verifier had a free slot in time"

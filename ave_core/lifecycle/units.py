@@ -16,6 +16,7 @@ from ave_core.lifecycle.context import Context, echo_meta, pack_meta
 from ave_core.lifecycle.states import OPEN_UNIT, UNIT_TRANSITIONS, WAITING_UNIT, UnitMove, after
 from ave_core.model import learning
 from ave_core.records import Unit, UnitSpec, UnitStatus
+from ave_core.text import duration
 
 _spec_fields = itemgetter(*UnitSpec.__struct_fields__)
 
@@ -142,7 +143,7 @@ def drain(ctx: Context) -> None:
         lane = backlog.next_lane(lanes)
         unit = state.units[backlog.lanes[lane][0][1]]
         wanted = min(unit.spec.max_parallel, unit.spec.max_attempts - unit.attempts_used)
-        routed = route(ctx, unit, wanted, [f"deferred for {max(ctx.wall_s - unit.waiting_since_s, 0.0):g} s"])
+        routed = route(ctx, unit, wanted, [f"deferred for {duration(ctx.wall_s - unit.waiting_since_s)}"])
         if routed:
             backlog.served(lane)
             store(ctx, unit)
@@ -240,4 +241,4 @@ def on_timer(ctx: Context, unit_id: str) -> None:
         accounts.not_made(ctx.state, unit, silent)
         advance(ctx, unit, f"{', '.join(silent)} did not answer in time", silent)
     else:
-        expire(ctx, unit, "waited", f"not routed after {now_s - unit.waiting_since_s:g} s")
+        expire(ctx, unit, "waited", f"not routed after {duration(now_s - unit.waiting_since_s)}")

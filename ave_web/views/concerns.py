@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from ave_adapters.plain_text import duration, plural
+from ave_adapters.plain_text import plural
 from ave_core.model.gate.wording import target_name
+from ave_core.text import duration
 from ave_web.backend import Report
 from replay.report.lenience import lenient_spell
 

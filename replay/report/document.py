@@ -12,7 +12,12 @@ _STANDINGS = {
     "under": "within the target of",
     "unproven": "not yet told apart from the target of",
 }
-_CAUSES = {"deadline": "past their deadline", "waited": "never routed", "attempts": "out of attempts"}
+_CAUSES = {
+    "deadline": "past their deadline",
+    "waited": "never routed",
+    "attempts": "out of attempts",
+    "unanswered": "escalated and never answered",
+}
 
 
 class Headline(NamedTuple):

@@ -85,6 +85,7 @@ def test_serving_goes_on_from_a_finished_demo_and_stops_cleanly(tmp_path):
     with subprocess.Popen(served, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert "http://127.0.0.1:" in process.stderr.readline()
+            assert "#token=" in process.stderr.readline()
             assert "at work" in process.stderr.readline()
             head = (tmp_path / "head").read_bytes()
             while (tmp_path / "head").read_bytes() == head and process.poll() is None:

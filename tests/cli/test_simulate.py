@@ -7,7 +7,7 @@ from ave_cli.main import main
 from ave_core.policy import PRESETS
 from ave_sim.reports import text
 from ave_sim.studies.metrics import PARETO
-from ave_sim.studies.policies import DEFAULT, preset
+from ave_sim.studies.policies import DEFAULT
 from ave_sim.studies.runs import run_one
 from ave_sim.studies.sweeps import SWEEPS
 
@@ -45,9 +45,8 @@ def test_figures_do_not_depend_on_the_number_of_processes(capsys):
 
 @pytest.mark.parametrize("name", SWEEPS)
 def test_each_sweep_changes_what_happens(name):
-    # The published policy is the one that is sure to need a human.
-    policy, units = (preset("ave-core"), 400) if name == "human-cost" else (DEFAULT, 60)
-    mild, *_, severe = SWEEPS[name].cells(policy)
+    units = 400 if name == "human-cost" else 60  # a person is seldom needed
+    mild, *_, severe = SWEEPS[name].cells(DEFAULT)
     runs = [run_one((cell, 0, units)) for cell in (mild, severe)]
     assert repr(runs[0].measures) != repr(runs[1].measures)
     assert runs[1].measures["dead_letters"] == 0

@@ -180,7 +180,7 @@ class CodingTeam:
         self.endings[advice.action, advice.basis] += 1
         if advice.action == "accept":
             self.accepting_weeks.add(int(self.now_s // (7 * DAY)))
-        if advice.basis == "evidence" and good != (advice.action == "accept") and self.chance(0.3, "overruling"):
+        if advice.basis == "evidence" and good != (advice.action == "accept") and self.chance(0.8, "overruling"):
             self.later(self.about(HOUR), "HumanDecision", candidate_id=name, action="accept" if good else "reject")
         auditors_away = 0.55 < self.now_s / (self.days * DAY) < 0.9
         if advice.audit and not auditors_away:

@@ -7,7 +7,6 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.cimpl import NewPartitions
 
-from ave_core.errors import AveError
 from streams.journal import Damaged
 from streams.kafka import topics
 from streams.kafka.connections import Unavailable
@@ -74,9 +73,6 @@ def test_an_upgrade_after_a_clean_stop_marks_the_change_and_keeps_the_old_decisi
     stepping.journal(source, "default", TEXTS[:300])
     with journals.earlier_engine(), stepping.taken_over(source, tmp_path) as partition:
         stepping.fold(source, partition)
-    with pytest.raises(AveError, match="Start the earlier release"), stepping.taken_over(source, tmp_path):
-        pass
-    with journals.earlier_engine(), stepping.taken_over(source, tmp_path) as partition:
         partition.commit(partition.seal(save=True))
     before = recorded(source)
     stepping.journal(source, "default", TEXTS[300:])

@@ -127,6 +127,11 @@ def test_a_story_and_the_books_agree_on_where_a_candidate_stands(tmp_path, event
     assert standing["text"] in journals.cli("explain", "a", "--data-dir", tmp_path).out
 
 
+def test_a_unit_whose_escalation_nobody_answered_counts_as_lost():
+    pool = pool_after(opening(max_wait_s=HOUR), escalated("a"), at(2 * HOUR, {"type": "Tick"}))
+    assert pool.statement()["totals"]["lost"] == {"unanswered": 1}
+
+
 @pytest.mark.parametrize(("action", "status"), [("accept", "accepted"), ("reject", "rejected")])
 def test_an_escalation_that_ran_out_of_time_can_still_be_decided(tmp_path, action, status):
     def standing(*stories):

@@ -1,8 +1,8 @@
 """How often a decision is really wrong, as a smooth function of the predicted chance that it is.
 
 The model's predictions only order the work. The level of this curve comes from labels alone, and so does its shape
-wherever there are enough of them. Where there are not, it is taken to flatten toward the safe end, because some
-defects escape every verifier. The fit is a penalised logistic spline (Eilers and Marx, 1996), and its uncertainty is
+wherever there are enough of them. Where there are not, it goes on as a straight line in log-odds.
+The fit is a penalised logistic spline (Eilers and Marx, 1996), and its uncertainty is
 Laplace's approximation. It needs no weights, since the chance of a label depends only on the prediction.
 """
 
@@ -21,10 +21,8 @@ _BINS_PER_KNOT = 5
 
 _SLOPE, _SLOPE_SD = 1.1, 0.45
 """Of the true log-odds against the predicted ones, near even odds."""
-_TAIL_BIN, _FLATTENING = 25, 0.95
-"""Below a predicted 3%, each step between knots is expected to be this share of the one above it."""
 _BEND_SD = 0.15
-"""How far a step may differ from that expectation, in log-odds."""
+"""How far the step between two knots may differ from the next, in log-odds."""
 _UNSEEN_ERRORS = 0.5
 """Supposed among the safer half of the work, so that a short clean record proves little."""
 _MOST_STEPS = 30
@@ -55,13 +53,11 @@ def bin_of(chance: float) -> int:
 def _prior() -> tuple[Array, Array]:
     """The expected heights of the knots, at any level, and the precision of that expectation."""
     rises = np.diff(np.eye(len(_KNOTS)), axis=0)
-    shrinks = np.where(_KNOTS[1:-1] <= _TAIL_BIN, _FLATTENING, 1.0)
     span = _BINS_PER_KNOT * _BIN_WIDTH
-    bends = (rises[:-1] - shrinks[:, None] * rises[1:]) / _BEND_SD
+    bends = np.diff(rises, axis=0) / _BEND_SD
     middle = rises[_EVEN_ODDS_BIN // _BINS_PER_KNOT] / (_SLOPE_SD * span)
     penalties = np.vstack([bends, middle])
-    expected_rises = np.append(np.cumprod(shrinks[::-1])[::-1], 1.0) * (_SLOPE * span)
-    return np.append(0.0, np.cumsum(expected_rises)), dot(penalties.T, penalties)
+    return np.arange(len(_KNOTS)) * (_SLOPE * span), dot(penalties.T, penalties)
 
 
 _SHAPE, _PRECISION = _prior()

@@ -15,7 +15,7 @@ from ave_core.model.gate.gate import PAST, Gate
 from ave_core.model.model import Model
 from ave_core.records import RISK_BANDS, SIDES, CandidateStatus, Case, GateEntry, Side, risk_band, ruling_on
 
-_MATURITY_LABELS = 100.0
+_MATURITY_LABELS = 40.0
 _LABELS_TO_WATCH = 150.0
 """With fewer, a surprise says more about the curve than about the world."""
 

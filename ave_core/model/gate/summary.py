@@ -25,6 +25,8 @@ STATUSES = ("holding", "learning", "out_of_reach", "unanswered", "over")
 _MORE_LABELS = (1.25, 1.5, 2.0, 3.0, 5.0, 10.0, 30.0)
 _KINDS = {"test": "test suite", "model": "model reviewer", "static": "static analyser"}
 _LEAST_SHARE = 0.01
+_LEAST_LIVE_WORK = 50
+"""Until so many candidates have come, a share describes a gate audit's items, which have every verifier's verdict."""
 
 
 def calibration(model: Model) -> Calibration:
@@ -131,6 +133,7 @@ def target_row(gate: Gate, account: Account, confidence: float, kind: str, now_s
         "labels": outlook.labels,
         "limit": limit if account.cut else None,
         "share": share,
+        "from_past_work": gate.seen < _LEAST_LIVE_WORK,
         "decided": account.alone,
         "estimated_rate": outlook.wrong_so_far / account.alone if account.alone >= 1.0 else None,
         "unanswered": account.unanswered,

@@ -47,6 +47,8 @@ def standing(row: dict[str, Any]) -> str:
     """What one target's row of the report means."""
     side, target = row["side"], target_name(row["side"], row["scope"], row["target"])
     can = f"AVE can {side} {row['share']:.0%} of the work alone"
+    if row["from_past_work"]:
+        can += ", if it is like the past work and every verifier is asked"
     first = {
         "learning": f"With {row['labels']:.0f} labels, AVE cannot yet {side} work alone and hold {target}.",
         "out_of_reach": f"AVE cannot {side} work alone and hold {target}: even the safest tenth of it would be "

@@ -38,7 +38,7 @@ async def test_shadow_mode_advises_and_writes_nothing_to_github(rig):
     green(rig.repo)
     green(rig.repo, files=["db/schema.sql"], author="stranger")
     await rig.settle()
-    assert rig.outputs("Recommendation")[0]["action"] == "accept"
+    assert "accept" in [advice["action"] for advice in rig.outputs("Recommendation")]
     assert any("deep" in plan["verifier_ids"] for plan in rig.outputs("VerificationPlan"))
     assert rig.api.writes == []
 

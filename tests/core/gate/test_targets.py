@@ -53,7 +53,10 @@ def test_audits_are_likelier_near_the_limit_and_drawn_at_their_stated_probabilit
 
 
 def test_a_gate_audit_earns_autonomy_on_the_first_day():
-    assert accepted(team_with_history().play(40)) > 0.4
+    team = team_with_history()
+    assert "every verifier is asked" in team.report()["gate"]["summary"][0]
+    assert accepted(team.play(60)) > 0.4
+    assert "every verifier is asked" not in team.report()["gate"]["summary"][0]
 
 
 def test_a_gate_audit_that_a_model_could_only_memorise_earns_none():

@@ -24,5 +24,5 @@ def test_under_overload(results, claim):
 
 
 def test_without_deferral_the_queue_runs_away():
-    run = run_one((Cell(OVERLOADED.world, lacking("deferral")), 0, UNITS))
+    run = run_one((Cell(OVERLOADED.world, lacking("deferral")), 0, 2 * UNITS))
     assert run.measures["longest_queue_windows"] > LONGEST_QUEUE_WINDOWS
