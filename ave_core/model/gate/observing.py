@@ -80,7 +80,7 @@ def _watch_votes(model: Model, case: Case, votes: dict[str, bool], now_s: float)
             fair[name] = rejects
             if rejects:
                 break
-    watch.checked(case.id, fair)
+    watch.checked(case.id, fair, unconditional=max(len(model.panel.automatic), 1))
     for name in votes:
         watch.lapse(name, model.evidence.trust[name].standing.lapse())
 

@@ -74,6 +74,8 @@ class Ballot(Struct, array_like=True, gc=False):
     worker: str
     rejections: dict[str, bool] | None = None
     """None while the candidate is being checked."""
+    unconditional: int = 0
+    """So many of the first votes were asked for whatever anybody else said."""
 
 
 class Watch(Struct):
@@ -93,10 +95,10 @@ class Watch(Struct):
         """`worker` is empty for an author who is not registered."""
         self.ballots[candidate_id] = Ballot(now_s, task_class, worker)
 
-    def checked(self, candidate_id: str, rejections: dict[str, bool]) -> None:
+    def checked(self, candidate_id: str, rejections: dict[str, bool], unconditional: int) -> None:
         """Takes the votes in the order asked, up to the first rejection. Those after it are no fair sample."""
         if (ballot := self.ballots.get(candidate_id)) is not None:
-            ballot.rejections = rejections
+            ballot.rejections, ballot.unconditional = rejections, unconditional
         while self.ballots:
             name, first = next(iter(self.ballots.items()))
             overdue = len(self.ballots) > _MOST_WATCHED or self.now_s - first.arrived_s > _LONGEST_WAIT_S
@@ -104,16 +106,18 @@ class Watch(Struct):
                 return
             del self.ballots[name]
             for passes, (verifier, rejects) in enumerate((first.rejections or {}).items()):
-                self._vote(verifier, f"{passes} {first.task_class}", first.worker, rejects)
+                self._vote(first, verifier, passes, rejects)
 
-    def _vote(self, verifier: str, setting: str, worker: str, rejects: bool) -> None:
-        habits = self.habits.get(verifier) or self.habits.setdefault(verifier, {})
+    def _vote(self, ballot: Ballot, verifier: str, passes: int, rejects: bool) -> None:
+        """Which work gets a later check moves with the limits, so those votes serve only to compare workers."""
+        habits, setting = self.habits.setdefault(verifier, {}), f"{passes} {ballot.task_class}"
         habit = habits.get(setting) or habits.setdefault(setting, Habit())
         if habit.votes >= _LEAST_VOTES:
-            self._weigh("lenient", verifier, habit.rejection_rate, rejects, _LENIENT_ODDS)
-            self._weigh("harsh", verifier, habit.rejection_rate, rejects, _HARSH_ODDS)
-            if worker:
-                self._vote_on(worker, habit.rejection_rate, rejects)
+            if passes < ballot.unconditional:
+                self._weigh("lenient", verifier, habit.rejection_rate, rejects, _LENIENT_ODDS)
+                self._weigh("harsh", verifier, habit.rejection_rate, rejects, _HARSH_ODDS)
+            if ballot.worker:
+                self._vote_on(ballot.worker, habit.rejection_rate, rejects)
         habit.add(rejects)
 
     def _vote_on(self, worker: str, usual: float, rejects: bool) -> None:

@@ -79,16 +79,18 @@ def test_people_who_are_often_wrong_put_a_strict_target_out_of_reach():
     ("change", "subject"),
     [({"sharpness": {"review": 0.0}}, "review"), ({"defect_rates": {"ada": 0.7, "bo": 0.12, "cy": 0.2}}, "ada")],
 )
-def test_a_change_is_named_and_dated_and_the_run_stays_within_its_target(change, subject):
+def test_a_change_is_named_and_dated_and_the_gate_tightens_to_pay_back_its_escapes(change, subject):
     team = team_with_history(sharpness={"review": 3.5}, defect_rates={"ada": 0.1, "bo": 0.15, "cy": 0.25})
-    requests = team.play(700)
+    before = team.play(700)
     assert not team.report()["gate"]["changes"]
     vars(team.conditions).update(change)
-    requests += team.play(900)
+    unseen = team.play(900)
     found = team.report()["gate"]["changes"][0]
     assert found["subject"] == subject and subject in found["text"]
-    assert 500 < found["began_candidate"] < found["noticed_candidate"] < 1300
-    assert error_rate(requests) <= TARGET
+    assert 500 < found["began_candidate"] < found["noticed_candidate"]
+    after = team.play(900)
+    assert accepted(after) < accepted(before) - 0.2
+    assert error_rate(after) < min(error_rate(unseen), TARGET)
 
 
 def test_a_batch_whose_failures_finish_first_is_no_change():

@@ -51,7 +51,9 @@ def test_a_long_panel_of_judges_is_not_cut_short_by_a_count_of_rounds():
     checks = {f"judge-{column}": lambda row, column=column: scores[row, column] for column in range(20)}
     past = {"truth": good[:600], **dict(zip(checks, scores[:600].T, strict=True))}
     decisions = map(Gate(checks, escape_target=0.05, history=past), range(600, 660))
-    assert np.median([len(decision.answers) for decision in decisions if decision.action == "escalate"]) > 10
+    asked = [(len(decision.answers), decision.action) for decision in decisions]
+    assert max(asked)[0] > 10
+    assert all(answers > 10 for answers, action in asked if action == "escalate")
 
 
 def test_a_history_lets_it_decide_at_once_and_without_one_it_asks():
