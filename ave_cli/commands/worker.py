@@ -13,6 +13,10 @@ from streams import settings
 
 _SWITCH_INTERVAL_S = 0.001
 """The sequencer and the publishers are threads, and each call to Kafka makes them wait this long for a busy fold."""
+_REPLICAS_HELP = (
+    "of new topics (default: the journal's; for a new journal 3, or 1 on a single broker given by one address."
+    " Any other cluster of fewer than three brokers needs this option)"
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--clock", choices=("live", "events"), default="live", help="the broker's time, or each event's `at`")
     add("--output-format", choices=("json", "avro", "confluent"), default="json", help="on the output topics")
     add("--partitions", type=int, metavar="N", help="of a new journal: the most workers that can share it (default: 8)")
-    add("--replication-factor", type=int, metavar="N", help="of new topics (default: 3, or the number of brokers)")
+    add("--replication-factor", type=int, metavar="N", help=_REPLICAS_HELP)
     add("--verbose", action="store_true", help="log Faust and the Kafka clients too")
     settings.add_arguments(parser)
     serving.add_arguments(parser, optional=True)

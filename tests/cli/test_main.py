@@ -21,3 +21,9 @@ def test_a_target_may_be_written_as_a_percentage():
     for text in ("5", "100%", "%", "nan%"):
         with pytest.raises(argparse.ArgumentTypeError, match=f"'{text}' should be a share .* or 5%"):
             share(0.0001)(text)
+
+
+def test_the_workers_help_does_not_promise_a_default_for_two_brokers(capsys):
+    with pytest.raises(SystemExit):
+        main(["worker", "--help"])
+    assert "fewer than three brokers needs this option" in " ".join(capsys.readouterr().out.split())
