@@ -1,7 +1,6 @@
 """The one block of Kafka settings that every command shares: from a file, then the environment, then flags."""
 
 import argparse
-import ipaddress
 import os
 import re
 from pathlib import Path
@@ -21,6 +20,7 @@ from pydantic import (
 
 from ave_core.errors import AveError
 from ave_core.events.parsing import describe
+from streams.tls import is_loopback
 
 ENV_PREFIX = "AVE_KAFKA_"
 CONFIG_ENV = "AVE_CONFIG"
@@ -132,7 +132,7 @@ class Settings(BaseModel):
     def _confidential(cls, value: str | None) -> str | None:
         if value is not None:
             url = urlsplit(value)
-            secure = url.scheme == "https" or (url.scheme == "http" and _is_loopback(url.hostname))
+            secure = url.scheme == "https" or (url.scheme == "http" and is_loopback(url.hostname or ""))
             if not secure or not url.hostname or "@" in url.netloc:
                 raise ValueError("should be an https URL; credentials go in oauth_client_id and oauth_client_secret")
         return value
@@ -226,13 +226,6 @@ class Settings(BaseModel):
         if self.registry_ca:
             config["ssl.ca.location"] = str(self.registry_ca)
         return config
-
-
-def _is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def reveal(secret: SecretStr | None) -> str | None:
