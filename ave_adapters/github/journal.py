@@ -14,7 +14,7 @@ from ave_adapters.github.facts import Fact, Note
 from ave_adapters.github.ledger import Ledger
 from ave_adapters.github.records import Advice
 from ave_core import limits
-from streams.files import write_private
+from ave_core.library.files import write_private
 from streams.journal import Frame, JournalReader, Record
 from streams.journal.fold import CONTROL
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any, Generic, Self, TypedDict, Unpack
 
 from ave_core.errors import AveError
@@ -14,6 +13,7 @@ from ave_core.library import history as histories
 from ave_core.library.answers import Answer, answer_of, feature_of, verdict_of
 from ave_core.library.calling import Check, Item, run_all, run_all_now
 from ave_core.library.dialogue import ITEM_S, PATIENCE_S, Advice, Dialogue, Event
+from ave_core.library.files import write_private
 
 __all__ = ["Check", "Decision", "Gate"]
 
@@ -167,15 +167,8 @@ class Gate(Generic[Item]):
         return self._dialogue.report()
 
     def save(self, path: str | Path) -> None:
-        """Saves all that was learned, and no item or function. The file is replaced whole or not at all."""
-        target, data = Path(path), self._dialogue.dump()
-        with NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.", delete=False) as stream:
-            draft = Path(stream.name)
-        try:
-            draft.write_bytes(data)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        """Saves all that was learned, and no item or function. Even a power cut leaves the old file or the new."""
+        write_private(Path(path), self._dialogue.dump())
 
     @classmethod
     def load(cls, path: str | Path, checks: Checks[Item]) -> Self:

@@ -16,8 +16,8 @@ import msgspec
 import rocksdict
 
 from ave_core.errors import AveError
+from ave_core.library.files import sync_folder
 from streams.embedded import keys
-from streams.files import sync_folder
 from streams.journal import Damaged
 
 _MIB = 1024 * 1024

@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from ave_core.errors import AveError
-from streams.files import sync_folder, write_private
+from ave_core.library.files import sync_folder, write_private
 from streams.identity.credentials import TOKEN_PATTERN, Credential, decode, new_token
 
 _OWNER_ONLY = 0o700

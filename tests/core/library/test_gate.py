@@ -1,4 +1,5 @@
 import asyncio
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -192,6 +193,23 @@ def test_a_saved_gate_goes_on_as_the_original_does(tmp_path):
     (tmp_path / "gate.ave").write_bytes(b"item,truth")
     with pytest.raises(AveError, match="not a saved gate"):
         Gate.load(tmp_path / "gate.ave", CHECKS)
+
+
+def test_a_save_is_on_disk_before_it_replaces_the_last_and_a_failed_one_leaves_that(tmp_path, monkeypatch):
+    gate, path, synced = Gate(CHECKS, escape_target=0.1), tmp_path / "gate.ave", []
+    monkeypatch.setattr(os, "fsync", lambda handle: synced.append((os.fstat(handle).st_ino, path.exists())))
+    gate.save(path)
+    assert synced == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
+
+    def full(handle):
+        raise OSError("no space")
+
+    before = path.read_bytes()
+    gate(GOOD)
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="no space"):
+        gate.save(path)
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.ave")), ids=lambda path: path.stem)
