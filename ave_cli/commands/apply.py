@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ave_adapters.plain_text import plural, show
-from ave_cli import remote, sources
+from ave_cli import direct, remote, sources
 from ave_core.errors import AveError
 from streams import settings
 
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         else:
             changes = _to_directory(args, fleet)
     if args.dry_run:
-        _print([raw_bytes(event) for event in changes.events])
+        direct.print_lines([raw_bytes(event) for event in changes.events])
     notes = [f"warning: {warning}" for warning in changes.warnings]
     if {"workers", "verifiers"} <= fleet.sections and not args.keep_others:  # else it is only part of the fleet
         notes += [f"warning: {show(finding.message)}" for finding in check(fleet)]
@@ -84,13 +84,10 @@ def _to_directory(args: argparse.Namespace, fleet: "Fleet") -> "Changes":
     """Prints the outputs as `ave run` does, since a new worker or verifier can release waiting work."""
     from ave_adapters.fleet.current import journaled
     from ave_core.events.parsing import raw_bytes
-    from streams.embedded import Runtime
 
-    with Runtime(args.data_dir, "events") as runtime:
-        _print(runtime.undelivered().outputs)
+    with direct.writing(args.data_dir) as runtime:
         changes = _compare(args, fleet, journaled(runtime.reader, fleet.pool)[0].context.state)
-        _print(runtime.submit([(str(args.file), raw_bytes(event)) for event in changes.events]).outputs)
-        runtime.delivered()
+        direct.print_lines(runtime.submit([(str(args.file), raw_bytes(event)) for event in changes.events]).outputs)
     return changes
 
 
@@ -102,13 +99,8 @@ def _to_server(args: argparse.Namespace, fleet: "Fleet", server: remote.Server) 
     changes = _preview(args, fleet)
     if changes.events:
         receipt = server.post([raw_bytes(event) for event in changes.events])
-        _print([msgspec.json.encode(output) for output in receipt.get("outputs", ())])
+        direct.print_lines([msgspec.json.encode(output) for output in receipt.get("outputs", ())])
     return changes
-
-
-def _print(lines: list[bytes]) -> None:
-    sys.stdout.buffer.writelines(line + b"\n" for line in lines)
-    sys.stdout.buffer.flush()
 
 
 def _to_kafka(args: argparse.Namespace, fleet: "Fleet") -> "Changes":

@@ -3,12 +3,15 @@
 import argparse
 import getpass
 import json
+import sys
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
-from ave_cli import sources
+from ave_cli import direct, remote, sources
 from ave_cli.numbers import between
 from ave_core.errors import AveError
+from streams import settings
 
 _SHOWN = 50
 _ANSWERS = {
@@ -24,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--pool", help="by default the only one, or `default`")
     add("--limit", type=between(1, 2**31), metavar="N", help=f"of each kind (default: {_SHOWN}; with --json, all)")
     add("--json", action="store_true", help="print the lists as JSON")
-    answering = parser.add_argument_group("answering", "An answer goes to the running `ave serve`, or to Kafka.")
+    answering = parser.add_argument_group("answering", "With no server running, the outputs are printed as JSON Lines.")
     one = answering.add_mutually_exclusive_group()
     for word, about in _ANSWERS.items():
         one.add_argument(f"--{word}", metavar="ID", help=about)
@@ -50,18 +53,26 @@ def run(args: argparse.Namespace) -> int:
 
 def _send(args: argparse.Namespace, event: dict[str, Any]) -> None:
     if args.data_dir is None:
-        from streams import settings
         from streams.client import Client
 
         with Client(settings.from_arguments(args)) as client:
             client.publish(event)
-        return print("Sent. It leaves the inbox once a worker has applied it.")
-    from ave_cli import remote
+        return print("Sent. It leaves the inbox once a worker has applied it.", file=sys.stderr)
+    if server := remote.running(args.data_dir):
+        refusals = [each["reason"] for each in server.post([event])["refused"]]
+    else:
+        refusals = _to_directory(args.data_dir, event)
+    if refusals:
+        raise AveError(refusals[0])
+    print("Answered.", file=sys.stderr)
 
-    if (server := remote.running(args.data_dir)) is None:
-        raise AveError(
-            f"no server is running on {args.data_dir}; start one, or give `ave run` this: {json.dumps(event)}"
-        )
-    if refused := server.post([event])["refused"]:
-        raise AveError(refused[0]["reason"])
-    print("Answered.")
+
+def _to_directory(data_dir: Path, event: dict[str, Any]) -> list[str]:
+    """Says why it was refused, if it was. A pool in the past stays there, since the rest of its log may follow."""
+    from streams.journal import Timeline
+
+    with direct.writing(data_dir) as runtime:
+        live_pools = [event["pool"]] if runtime.timeline(event["pool"]) is Timeline.PRESENT else []
+        outputs = runtime.submit([("ave inbox", json.dumps(event).encode())], live_pools=live_pools).outputs
+        direct.print_lines(outputs)
+    return [output["reason"] for output in map(json.loads, outputs) if output["type"] == "DeadLetter"]

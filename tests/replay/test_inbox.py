@@ -10,9 +10,11 @@ from replay.explain import explain
 from replay.inbox import inbox
 from replay.report import report
 from scripts.store_journal import FOLDER
+from streams.embedded import Runtime
 from tests import journals
 from tests.people import (
     DAY,
+    FLEET,
     HOUR,
     at,
     audit,
@@ -158,9 +160,27 @@ def test_the_command_lists_and_says_how_to_answer(tmp_path):
     for words, cause in (
         (["--accept", "b"], "with --good or --defect"),
         (["--good", "z"], "nothing is owed on z"),
-        (["--good", "b"], "no server is running"),
     ):
         assert cause in journals.cli("inbox", "--data-dir", tmp_path, *words).err
+
+
+def test_an_answer_needs_no_server_and_leaves_a_pool_of_the_past_there(tmp_path):
+    store(tmp_path, opening(audit_rate=1), escalated("a"), escalated("b"), decided("c"))
+    done = journals.cli("inbox", "--data-dir", tmp_path, "--accept", "a")
+    advice = [each for each in map(json.loads, done.out.splitlines()) if each["type"] == "Recommendation"]
+    assert (done.code, done.err, [each["action"] for each in advice]) == (0, "Answered.\n", ["accept"])
+    assert journals.cli("inbox", "--data-dir", tmp_path, "--defect", "c").code == 0
+    owed = listed(tmp_path)
+    assert (names(owed["escalations"]), owed["audits"], owed["now_s"]) == (["b"], [], journals.START_S)
+
+
+def test_an_answer_with_no_server_happens_now_in_a_live_pool(tmp_path):
+    began_s = time.time()
+    with Runtime(tmp_path, wall=lambda: began_s - HOUR) as runtime:
+        runtime.submit([("test", json.dumps(event).encode()) for event in [*FLEET, *escalated("a")]])
+    assert journals.cli("inbox", "--data-dir", tmp_path, "--reject", "a").code == 0
+    with journals.reading(tmp_path) as reader:
+        assert report(reader, since="10m")["people"]["rows"][0]["answered"] == 1
 
 
 def test_a_pool_from_an_earlier_release_keeps_its_audits_and_says_where_its_bill_begins(tmp_path):
