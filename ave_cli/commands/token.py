@@ -5,6 +5,7 @@ server. `show` prints the owner's token, `link` a link that signs the owner in, 
 """
 
 import argparse
+import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -71,12 +72,23 @@ def _issue(args: argparse.Namespace) -> None:
     credential, token, url = _described(args), new_token(), _url(args)
     if credential.kafka_user:
         return _issue_topics(args, credential)
+    if args.data_dir:
+        args.data_dir.mkdir(parents=True, exist_ok=True)
     with _store(args) as store:
         store.add(msgspec.structs.replace(credential, token_hash=hash_of(token)))
     print(remote.link(url, token) if args.link else token)
     print(f"Issued {_summary(credential)}. The token cannot be shown again.", file=sys.stderr)
     if args.data_dir:
+        _note_unused_folder(args.data_dir)
         _note_absent_pools(args, credential)
+
+
+def _note_unused_folder(data_dir: Path) -> None:
+    """Tokens may be made before a server's first start, and a misspelt folder looks just the same."""
+    if not any((data_dir / name).exists() for name in ("journal", "worker-0")):
+        where = shlex.quote(str(data_dir.resolve()))
+        note = f"Note: no server has used this folder yet. The token works only on one started with --data-dir {where}"
+        print(note, file=sys.stderr)
 
 
 def _note_absent_pools(args: argparse.Namespace, credential: Credential) -> None:
@@ -187,10 +199,13 @@ def _revoke(args: argparse.Namespace) -> None:
 
 
 def _show(args: argparse.Namespace) -> None:
+    if args.data_dir:
+        args.data_dir.mkdir(parents=True, exist_ok=True)
     folder = _owners_folder(args)
     folder.make_owner_token()
     token = folder.owner_token()
     print(remote.link(_url(args), token) if args.action == "link" or args.link else token)
+    _note_unused_folder(args.data_dir)
 
 
 def _rotate(args: argparse.Namespace) -> None:
@@ -209,7 +224,7 @@ def _owners_folder(args: argparse.Namespace) -> AccessFolder:
 
 def _folder(data_dir: Path) -> AccessFolder:
     if not data_dir.is_dir():
-        raise AveError(f"{data_dir} is not a folder; give the server's --data-dir, or create it")
+        raise AveError(f"{data_dir} is not a folder; give the server's --data-dir")
     return AccessFolder(data_dir)
 
 

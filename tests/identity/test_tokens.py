@@ -153,8 +153,19 @@ def test_a_credential_for_a_pool_that_the_journal_lacks_is_issued_with_a_note(tm
         assert "Note" not in token(tmp_path, "issue", "--worker", "w", "--pool", "web").err
 
 
-def test_credentials_are_not_issued_where_no_server_would_look(tmp_path):
-    assert "is not a folder" in token(tmp_path / "typo", "issue", "--worker", "a").err
+@pytest.mark.parametrize("words", [["issue", "--viewer", "a"], ["show"]])
+def test_a_token_made_before_the_first_start_says_which_server_will_take_it(tmp_path, words):
+    folder = tmp_path / "new"
+    done = token(folder, *words)
+    assert done.code == 0 and f"only on one started with --data-dir {folder}" in done.err
+    with started(folder) as server:
+        assert Caller(server.url, done.out.strip()).get("/v1/pools").status == 200
+        assert "Note" not in token(folder, *words).err
+
+
+def test_credentials_are_not_kept_where_no_server_would_look(tmp_path):
+    for words in (["list"], ["revoke", "a"], ["rotate"]):
+        assert "is not a folder" in token(tmp_path / "typo", *words).err
     (tmp_path / "worker-0").mkdir()
     assert "give --brokers" in token(tmp_path, "issue", "--worker", "a").err
 
