@@ -7,7 +7,7 @@ from ave_adapters.plain_text import plural
 from ave_core.model.gate.wording import target_name
 from ave_core.text import duration
 from ave_web.backend import Report
-from replay.report.lenience import lenient_spell
+from replay.report.lenience import lenient_spells
 
 RECENT_S = 24 * 3600.0
 """For how long something that happened stays a concern."""
@@ -90,8 +90,8 @@ def _flow(report: Report, now_s: float) -> Iterator[Concern]:
 
 def _verifiers(report: Report, now_s: float) -> Iterator[Concern]:
     verifiers = report["verifiers"]
-    spells = {name: lenient_spell(rows) for name, rows in report["accounts"]["stretches"].items()}
-    lenient = [name for name, spell in spells.items() if spell and _is_recent(spell["to_s"], now_s)]
+    spells = lenient_spells(report["accounts"]["stretches"])
+    lenient = [name for name, spell in spells.items() if _is_recent(spell["to_s"], now_s)]
     if names := [name for name, row in verifiers.items() if row["quarantined"]]:
         yield Concern("quarantine", "bad", f"In quarantine: {_some(names)}", "verifiers", len(names))
     if lenient:

@@ -4,19 +4,19 @@ from typing import Any
 
 from ave_adapters.plain_text import amount, plural
 from replay.report import lenience
-from replay.report.figures import rate_of
+from replay.report.figures import LEAST_LABELS, rate_of
 
 Row = dict[str, Any]
 
 
 def verifier_rows(totals: Row, closing: Row, from_s: float | None) -> list[Row]:
     """The dearest first. One that has left, and did nothing in the period, is left out."""
-    rows = []
+    rows, spells = [], lenience.lenient_spells(closing["stretches"])
     for name, about in closing["verifiers"].items():
         checks, stretches = totals["verifiers"][name], closing["stretches"].get(name, [])
         if not (about["available"] or checks["runs"] or checks["offered_size"]):
             continue
-        spell = lenience.lenient_spell(stretches)
+        spell = spells.get(name)
         in_period = spell and (from_s is None or spell["to_s"] is None or spell["to_s"] >= from_s)
         alone = _alone(checks)
         rows.append(
@@ -56,7 +56,8 @@ def _alone(checks: Row) -> Row:
     elif confirmed >= unconfirmed:  # people have settled most of them, and the rest may go either way
         defects, low, high = confirmed, confirmed, lone
     else:
-        text = f"{made}; too few labels ({row['labels']}) to say how many were defects."
+        lack = f", and people confirmed {confirmed:,}; too few audits of the rest" if confirmed else "; too few audits"
+        text = f"{made}{lack} ({audited.labels} of the {LEAST_LABELS} needed) to say how many were defects."
         return row | {"defects": None, "interval": None, "text": text}
     text = f"{made}, among them {_estimate(defects, [low, high], 'defect')}."
     return row | {"defects": defects, "interval": [low, high], "text": text}
@@ -84,7 +85,7 @@ def _cancelling(name: str, checks: Row, alone: Row, verifiers: dict[str, Row]) -
     elif not alone["rejections"]:
         text = f"{saves}. In {plural(checks['runs'], 'check')} it rejected nothing alone; a floor may still need it."
     elif alone["interval"] is None:
-        text = f"{saves}, and lets up to {plural(alone['rejections'], 'rejected candidate')} through; too few labels."
+        text = f"{saves}, and lets up to {plural(alone['rejections'], 'rejected candidate')} through; too few audits."
     else:
         more = _estimate(alone["defects"], alone["interval"], "more defect")
         text = f"{saves}, and lets through {more}, unless another verifier steps in."

@@ -6,8 +6,6 @@ from itertools import pairwise
 
 import pytest
 
-from ave_cli.demo.world import demo_fleet
-from ave_core import Engine
 from ave_core.lifecycle import accounts
 from ave_sim.worlds.catalog import DEMO, WORLDS
 from ave_sim.worlds.fleet import Fleet
@@ -164,11 +162,19 @@ def test_what_a_verifier_alone_caught_needs_labels(tmp_path):
     found = billed(tmp_path, opening(audit_rate=1), *(decided(name, "reject") for name in names), [audit("c0", False)])
     ci = row(found, "verifiers", "ci")
     assert (ci["alone"]["rejections"], ci["alone"]["defects"]) == (20, None)
-    assert "too few labels" in ci["alone"]["text"]
+    assert "too few audits (1 of the 5 needed)" in ci["alone"]["text"]
     ci = row(billed(tmp_path, [audit(name, n >= 8) for n, name in enumerate(names[:10])]), "verifiers", "ci")
     low, high = ci["alone"]["interval"]
     assert 8 <= low < ci["cancelling"]["more_defects"] == pytest.approx(16) and 16 < high <= 20
     assert (ci["cancelling"]["saves"], ci["cancelling"]["sole_validators"]) == (10, ["tests"])
+
+
+def test_confirmed_catches_are_not_counted_as_the_audits_that_are_lacking(tmp_path):
+    names = [f"c{n}" for n in range(20)]
+    answers = [audit("c0", False), *(ruling(name, "reject") for name in names[-7:])]
+    found = billed(tmp_path, opening(audit_rate=1), *(decided(name, "reject") for name in names), answers)
+    text = row(found, "verifiers", "ci")["alone"]["text"]
+    assert "people confirmed 7; too few audits of the rest (1 of the 5 needed)" in text
 
 
 def test_cancelling_is_never_said_to_be_free_of_risk(tmp_path):
@@ -215,18 +221,34 @@ def stretches(rng, *pairs):
 
 def test_a_lenient_spell_is_flagged_and_neither_chance_nor_safer_work_is():
     rng, usual = random.Random(1), [(0.3, 0.8)] * 20
-    spell = lenience.lenient_spell(stretches(rng, *usual, *[(0.3, 0.05)] * 12, *usual))
+    spell = lenience.lenient_spells({"ci": stretches(rng, *usual, *[(0.3, 0.05)] * 12, *usual)})["ci"]
     assert (spell["from_s"], spell["to_s"]) == pytest.approx((20, 32), abs=3)
     safer = [stretches(rng, *usual, *[(0.02, 0.8)] * 12, *usual) for _ in range(100)]
-    assert sum(lenience.lenient_spell(each) is not None for each in safer) <= 3
+    assert sum(len(lenience.lenient_spells({"ci": each})) for each in safer) <= 3
 
 
-def test_the_demos_lenient_reviewer_is_flagged():
-    fleet, engine = demo_fleet(1, 1000, "default", 1), Engine()
-    while batch := fleet.next_batch():
-        fleet.observe([output for event in batch for output in engine.handle(event)])
-    stretches = engine.pool("default").statement()["stretches"]
-    assert lenience.lenient_spell(stretches["fjord-review"])
+@pytest.mark.parametrize("units", [300, 1000])
+def test_the_demos_lenient_reviewer_is_flagged_and_no_other(tmp_path, units):
+    assert journals.cli("demo", "--units", units, "--data-dir", tmp_path).code == 0
+    with journals.reading(tmp_path) as reader:
+        assert [each["verifier_id"] for each in report(reader)["verifiers"] if each["lenient"]] == ["fjord-review"]
+
+
+@pytest.mark.parametrize(
+    ("late", "flagged"),
+    [((0, 2, 2), ["a"]), ((0, 1, 1), []), ((0, 0, 2), [])],
+    ids=["alone", "all a little", "two"],
+)
+def test_a_shortfall_that_the_others_shared_is_no_spell_until_it_lasts(late, flagged):
+    def spells(length):
+        records = {
+            name: [(n, n + 0.5, 10, 2 if n < 40 else last, 2.0) for n in range(40 + length)]
+            for name, last in zip("abc", late, strict=True)
+        }
+        return list(lenience.lenient_spells(records))
+
+    assert spells(5) == flagged
+    assert spells(15) == [name for name, last in zip("abc", late, strict=True) if last == 0]
 
 
 def test_the_command_prints_text_and_json_and_writes_a_page_that_needs_nothing(tmp_path):
