@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--targets", type=_targets, default=TARGETS, metavar="A,B", help=f"escape targets to try, or none ({TARGETS})")
     add("--false-reject-target", type=_target, default=0.1, metavar="SHARE", help="beside each escape target (0.1)")
     add("--confidence", type=between(0.5, 0.999), default=0.9, help="with which the targets are held (0.9)")
-    add("--plot", type=Path, metavar="FILE", help="also draw the share decided alone, as .png, .svg or .pdf")
+    add("--plot", type=Path, metavar="FILE", help="also draw the share left unread, as .png, .svg or .pdf")
     add(
         "--budget",
         type=between(1 / limits.AMOUNT, limits.AMOUNT),

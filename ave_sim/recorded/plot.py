@@ -20,7 +20,7 @@ def save_plot(name: str, autonomy: dict[str, Any], path: Path) -> None:
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(10, 3.8), layout="constrained")
         shares, rates = figure.subplots(1, 2)
-        shares.plot(targets, [row["alone"] for row in rows], "o-", color=BLUE, label="decided with no person")
+        shares.plot(targets, [row["alone"] for row in rows], "o-", color=BLUE, label="unread")
         shares.plot(targets, [row["escalated"] for row in rows], "s-", color=ORANGE, label="escalated")
         shares.plot(targets, [row["audited"] for row in rows], "^-", color=GREY, label="audited")
         shares.set(title="Share of the work", ylim=(-0.02, 1.02))

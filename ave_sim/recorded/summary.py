@@ -36,7 +36,7 @@ def summarise(name: str, report: Json) -> str:
 
 
 def _targets(autonomy: Json) -> list[str]:
-    rows = [["escape target", "decided alone", "", "escalated", "audited", "escapes", "false rejects", "cost"]]
+    rows = [["escape target", "unread", "", "escalated", "audited", "escapes", "false rejects", "cost"]]
     for row in autonomy["rows"]:
         shares = [f"{row[name]:.0%}" for name in ("alone", "escalated", "audited")]
         rates = ["-" if row[name] is None else f"{row[name]:.1%}" for name in ("escape_rate", "false_reject_rate")]
@@ -45,6 +45,7 @@ def _targets(autonomy: Json) -> list[str]:
     return [
         f"With a person to ask: {_known(autonomy)}, {plural(autonomy['scored_items'], 'item')} scored",
         *inset(">><>>>>>", rows),
+        "  Unread items were decided alone and not audited. `ave report` counts the audited ones as decided alone too.",
         "  Escapes and false rejects are shares of what AVE accepted and rejected alone.",
         f"  The false reject target is {exact_percent(autonomy['false_reject_target'])}, "
         f"and the confidence {exact_percent(autonomy['confidence'])}.",

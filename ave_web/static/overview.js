@@ -35,7 +35,7 @@ export function overview({ state, report, attention, series }) {
 }
 
 export function aloneTile({ decisions }) {
-  const detail = `${whole(decisions.alone)} of ${count(decisions.decided, "candidate")} needed no person`;
+  const detail = `${whole(decisions.alone)} of ${count(decisions.decided, "candidate")}, including any audited afterwards`;
   return tile("Decided alone", percent(decisions.share_alone), null, detail);
 }
 

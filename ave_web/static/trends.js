@@ -76,7 +76,7 @@ function quality(state, { escapes: { target, interval } }) {
     },
     alone: {
       title: "Decided alone",
-      about: "The share of candidates that needed no person, from the period's start.",
+      about: "The share of candidates decided with no person, from the period's start. Some were audited afterwards.",
       lines: [{ key: "share_alone", label: "Alone", tone: "one", area: true }],
       format: percent,
       least: 1,

@@ -61,12 +61,12 @@ def _headlines(report: Row) -> list[Headline]:
     spend, every, decisions = report["spend"], report["every_check"], report["decisions"]
     parts = f"workers {amount(spend['workers'])}, checks {amount(spend['verifiers'])}, people {amount(spend['people'])}"
     saving = f"{percent(every['share'])} of the {amount(every['cost'])} that every check on every candidate would cost"
-    needed_nobody = f"{decisions['alone']:,} of {plural(decisions['decided'], 'candidate')} needed no person"
+    alone = f"{decisions['alone']:,} of {plural(decisions['decided'], 'candidate')}, including any audited afterwards"
     lost = ", ".join(f"{count:,} {_CAUSES.get(cause, cause)}" for cause, count in decisions["lost"].items())
     return [
         Headline("Spent", amount(spend["total"]), parts),
         Headline("Saved on checks", amount(every["saved"]), saving if every["cost"] else "there was nothing to check"),
-        Headline("Decided alone", percent(decisions["share_alone"]), needed_nobody),
+        Headline("Decided alone", percent(decisions["share_alone"]), alone),
         _rate("Escape rate", report["escapes"]),
         _rate("False rejects", report["false_rejects"]),
         Headline("Known escapes", f"{report['escapes']['known']:,}", "accepted, then found by an audit or an incident"),

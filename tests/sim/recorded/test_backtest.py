@@ -141,6 +141,7 @@ def test_figures_that_look_bad_come_with_their_cause(tmp_path, capsys):
     report["starts"][0]["policies"][0]["escalated"] = 60
     text = summarise("table", report)
     assert "false rejects are over their target: 1.0 of 5 rejected alone" in text
+    assert "escape target  unread" in text and "decided alone and not audited" in text
     assert "Nobody answers an escalation in these runs" in text
 
 
