@@ -1,6 +1,7 @@
 """What AVE's own check should show on a commit."""
 
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 from urllib.parse import urlencode
@@ -12,7 +13,6 @@ from ave_adapters.github.situation import Situation
 State = Literal["failure", "pending", "cancelled", "success"]
 _WORST_FIRST: tuple[State, ...] = ("failure", "pending", "cancelled", "success")
 _REASONS_SHOWN, _REASON_CHARS = 20, 1_000
-_PLEASE_REVIEW = "Someone with write access, other than the author, should approve it or request changes."
 
 
 class Check(NamedTuple):
@@ -45,7 +45,8 @@ def head_check(now: Situation) -> Check:
         url = f"{dashboard}/?{urlencode({'pool': now.roster.pool, 'explain': head.id})}"
         paragraphs.append(f"[See the explanation](<{url}>)")
     else:
-        paragraphs.append(f"For the explanation, run `ave explain` on {_code(head.id)}.")
+        command = shlex.join(["ave", "explain", head.id, "--pool", now.roster.pool])
+        paragraphs.append(f"Whoever runs AVE can see the explanation with {_code(command)}.")
     return Check(state, title, "\n\n".join(filter(None, paragraphs)), url)
 
 
@@ -54,22 +55,36 @@ def _standing(now: Situation, head: Head) -> tuple[State, str, str]:
         if objectors := now.objectors:
             return "pending", "Waiting for a person", f"{_codes(objectors)} asked for changes, and should review again."
         if bots := now.lost_approvals(head):
-            return "pending", "Waiting for a person", f"The approval of {_codes(bots)} was dismissed. {_PLEASE_REVIEW}"
+            dismissed = f"The approval of {_verifiers(now, bots)} was dismissed."
+            return "pending", "Waiting for a person", f"{dismissed} {_please_review(now)}"
         if head.audit_owed:
             how = "Please review it. Once it is merged, leave a review comment that starts `/ave good` or `/ave bad`."
             return "success", "Accepted, and drawn for an audit", f"The audit does not hold up the merge. {how}"
         return "success", "Accepted", ""
     if head.lapsed:
-        return "failure", "Nobody answered in time", "A review from someone with write access takes it up again."
+        if unmet := now.unmet(head):
+            return "failure", "A required check did not pass in time", _must_pass(now, unmet)
+        return "failure", "Nobody answered in time", f"It is not too late. {_please_review(now)}"
     if head.action == "reject":
         return "failure", "Rejected", _way_out(now, head)
     if needs_person(now, head):
-        return "pending", "Waiting for a person", _PLEASE_REVIEW
+        return "pending", "Waiting for a person", _please_review(now)
     awaited = now.awaited(head)
     if stuck := [name for name in now.unmet(head) if head.action == "escalate" or name not in awaited]:
-        what_next = f"{_codes(stuck)} must pass, and no approval can stand in for that. Run it, or run it again."
-        return "pending", "Waiting for a required check", what_next
-    return "pending", "Checking", f"Waiting for {_codes(awaited)}." if awaited else ""
+        return "pending", "Waiting for a required check", _must_pass(now, stuck)
+    return "pending", "Checking", f"Waiting for {_verifiers(now, awaited)}." if awaited else ""
+
+
+def _please_review(now: Situation) -> str:
+    """A lone maintainer cannot approve their own pull request."""
+    please = "Someone with write access, other than the author, should approve it or request changes."
+    if now.reviewers:
+        return please
+    return f"{please} AVE knows no such reviewer to ask. Whoever runs AVE can also decide it on the dashboard."
+
+
+def _must_pass(now: Situation, verifier_ids: Iterable[str]) -> str:
+    return f"{_verifiers(now, verifier_ids)} must pass, and no approval can stand in for that. Run it, or run it again."
 
 
 def needs_person(now: Situation, head: Head) -> bool:
@@ -87,11 +102,13 @@ def _way_out(now: Situation, head: Head) -> str:
     flaky = [name for name, result in results.items() if result.state == "failed" and result.failures < most_runs[name]]
     ways = ["Push a fix."]
     if flaky:
-        ways.append(f"If the failure of {_codes(flaky)} was a flake, a re-run that passes clears it.")
+        ways.append(f"If the failure of {_verifiers(now, flaky)} was a flake, a re-run that passes clears it.")
     if head.audit_owed:
         ways.append("This rejection is drawn for an audit: please review the commit, to say whether it was right.")
-    if head.advice is not None and head.advice.basis != "veto":
-        ways.append("A new approval from someone with write access overrules AVE, once nobody's objection stands.")
+    if objectors := [review.login for review in now.people_on(head) if review.stance == "objected"]:
+        ways.append(f"{_codes(objectors)} asked for changes, which stands until they approve or it is dismissed.")
+    elif head.advice is not None and head.advice.basis != "veto":
+        ways.append("A new approval from someone with write access overrules AVE.")
     return " ".join(ways)
 
 
@@ -145,6 +162,17 @@ def _code(text: str) -> str:
 
 def _codes(names: Iterable[str]) -> str:
     return ", ".join(map(_code, names))
+
+
+def _verifiers(now: Situation, verifier_ids: Iterable[str]) -> str:
+    """AVE's reasons use the fleet file's names, and the author sees GitHub's, so both are given where they differ."""
+
+    def named(verifier_id: str) -> str:
+        link = now.links[verifier_id]
+        theirs = (link.review,) if link.review else link.names
+        return _code(verifier_id) + ("" if theirs == (verifier_id,) else f" ({_codes(theirs)})")
+
+    return ", ".join(map(named, verifier_ids))
 
 
 def _block(lines: Sequence[str]) -> str:

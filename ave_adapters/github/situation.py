@@ -29,6 +29,11 @@ class Situation:
     def links(self) -> dict[str, Link]:
         return self.roster.config.links(self.repository)
 
+    @property
+    def reviewers(self) -> list[str]:
+        """Those who can be asked."""
+        return [login for login in self.roster.config.reviewers if login != self.pull.author]
+
     def _reviews_of(self, head: Head) -> list[Review]:
         return [
             each for each in self.change.reviews.values() if each.sha == head.sha and each.login != self.pull.author

@@ -60,11 +60,10 @@ def _reruns(runs: list[Run], suites: set[int | None]) -> Iterator[Task]:
 def _people(now: Situation, head: Head) -> Iterator[Task]:
     if head.action == "accept" and (objectors := now.objectors):
         yield _review_request(now, "ask the objectors", objectors)
-    others = [login for login in now.roster.config.reviewers if login != now.pull.author]
     deciding = needs_person(now, head)
-    if others and (deciding or head.audit_owed):
+    if now.reviewers and (deciding or head.audit_owed):
         # One person is enough, and the turn goes round by the pull request's number.
-        turn = others[now.pull.number % len(others)]
+        turn = now.reviewers[now.pull.number % len(now.reviewers)]
         yield _review_request(now, "ask for a decision" if deciding else "ask for an audit", [turn])
 
 

@@ -1,8 +1,11 @@
 """People's and bots' reviews: as verdicts, and as answers to escalations and audits."""
 
+import json
 import time
 
 import pytest
+
+from tests.people import ruling
 
 BOT = {"judge": {"review": "judge[bot]"}}
 
@@ -135,3 +138,37 @@ async def test_with_nobody_answering_it_fails_and_a_late_review_still_counts(rig
     assert (await rig.shown(pull), rig.output(pull)["title"]) == ("failure", "Nobody answered in time")
     rig.repo.review(pull, "alice")
     assert await rig.shown(pull) == "success"
+
+
+@pytest.mark.parametrize("approval_first", [True, False])
+async def test_a_required_check_that_never_ran_is_not_blamed_on_the_reviewers(rig, approval_first):
+    ahead_s = 0
+    await rig.start(risk="medium", wall=lambda: time.time() + ahead_s)
+    pull = rig.repo.open()
+    rig.repo.check(pull["head"]["sha"], "test", "cancelled")
+    await rig.settle()
+    for _ in range(3):
+        ahead_s += 8 * 86_400
+        rig.runtime.tick()
+    assert (await rig.shown(pull), rig.output(pull)["title"]) == ("failure", "A required check did not pass in time")
+    assert rig.output(pull)["summary"].startswith("` ci ` (` test `) must pass")
+    steps = [lambda: rig.repo.check(pull["head"]["sha"], "test", "success"), lambda: rig.repo.review(pull, "alice")]
+    for step, state in zip(steps[::-1] if approval_first else steps, ("failure", "success"), strict=True):
+        step()
+        assert await rig.shown(pull) == state
+
+
+async def test_a_lone_maintainer_is_told_how_to_decide_their_own_pull_request(rig):
+    pull = await passed_ci(rig, "alice", risk="medium", people=["alice"])
+    name, summary = f"acme/api#1@{pull['head']['sha']}", rig.output(pull)["summary"]
+    assert "knows no such reviewer" in summary and f"ave explain '{name}' --pool web" in summary
+    rig.runtime.submit([("dashboard", json.dumps(ruling(name, "accept", pool="web", by="alice")).encode())])
+    assert await rig.shown(pull) == "success"
+
+
+async def test_a_rejection_names_whose_objection_stands(rig):
+    pull = await passed_ci(rig)
+    rig.repo.review(pull, "alice", "CHANGES_REQUESTED")
+    assert await rig.shown(pull) == "failure"
+    assert "` alice ` asked for changes" in rig.output(pull)["summary"]
+    assert "overrules" not in rig.output(pull)["summary"]
