@@ -28,10 +28,10 @@ def kind_of(cells: Sequence[str], words: Mapping[str, int]) -> Kind:
     counts = Counter(cells)
     distinct = list(counts)
     tally = Counter[Kind]()
-    for cell in distinct[:: len(distinct) // _SAMPLE + 1]:
+    for cell, text in numbers.without_scale(distinct[:: len(distinct) // _SAMPLE + 1]).items():
         meaning = words.get(plain(cell))
         if meaning is None:
-            tally[Kind.NUMBERS if numbers.is_number(cell) else Kind.TEXT] += counts[cell]
+            tally[Kind.NUMBERS if numbers.is_number(text) else Kind.TEXT] += counts[cell]
         elif meaning != MISSING:
             # Among other numbers, 0 and 1 are scores too.
             tally[Kind.VERDICTS] += counts[cell]

@@ -128,7 +128,7 @@ class Members:
         if part == "cost":
             return table.amounts(heading)
         if part == "score":
-            return table.numbers(heading, "a number or empty, as this column is read as scores")
+            return table.numbers(heading, "a number, empty or `error`, as this column is read as scores")
         verdicts = cells.verdicts(
             table,
             heading,

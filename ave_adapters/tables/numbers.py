@@ -1,12 +1,13 @@
 """Numbers as people type them. One that could be read in two ways is refused, never guessed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _CURRENCY = "$€£¥ \N{NO-BREAK SPACE}"
 _PLAIN = re.compile(r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,'\N{RIGHT SINGLE QUOTATION MARK}\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_OUT_OF = re.compile(r"\s*\d+(?:[.,]\d+)?\s*/\s*(\d+)\s*")
 
 
 class Ambiguous(ValueError):
@@ -34,6 +35,13 @@ def as_python(cell: str, marks: str) -> str | None:
     if percent and "e" in text.lower():
         return None
     return sign + text.replace(",", ".") + "e-2" * percent
+
+
+def without_scale(cells: Collection[str]) -> dict[str, str]:
+    """Maps each cell to its text, in which `8/10` is `8` if all such grades are out of the same number."""
+    scales = {cell: grade[1] for cell in cells if "/" in cell and (grade := _OUT_OF.fullmatch(cell))}
+    is_shared = len(set(scales.values())) == 1
+    return {cell: cell.partition("/")[0] if is_shared and cell in scales else cell for cell in cells}
 
 
 def is_number(cell: str) -> bool:

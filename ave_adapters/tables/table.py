@@ -130,10 +130,11 @@ class Table:
     def _typed_numbers(self, heading: str, expected: str, local: bool) -> NDArray[np.float64]:
         cells = self.columns[heading]
         found = dict.fromkeys(cells, math.nan)
-        marks = numbers.decimal_marks(found, local)
+        typed = numbers.without_scale(found)
+        marks = numbers.decimal_marks(typed.values(), local)
         for cell in found:
             try:
-                text = numbers.as_python(cell, marks)
+                text = numbers.as_python(typed[cell], marks)
             except numbers.Ambiguous as doubt:
                 raise self.error(cells.index(cell), heading, str(doubt)) from None
             if text is not None:

@@ -123,3 +123,10 @@ def test_too_many_verifiers_are_refused(tmp_path):
     count = limits.VERIFIERS + 1
     with pytest.raises(AveError, match="over the limit of 500"):
         read(tmp_path, "item,truth," + ",".join(f"v{n}" for n in range(count)) + "\na,1" + ",1" * count, None)
+
+
+def test_grades_out_of_one_number_are_scores_and_other_fractions_are_not(tmp_path):
+    text = "item,truth,judge,passed\na,1,8/10,3/4\nb,0,2.5 / 10,1/7\nc,1,9,2/2\nd,0,N/A,0/3\n"
+    matrix = read(tmp_path, text, verifiers=None)
+    assert [member.name for member in matrix.members] == ["judge"]
+    assert matrix.scores[:, 0].tolist() == pytest.approx([8, 2.5, 9, float("nan")], nan_ok=True)
