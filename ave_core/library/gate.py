@@ -32,13 +32,13 @@ _DEFAULT_POLICY = {
 
 
 class About(TypedDict, total=False):
-    """What a caller may say of an item."""
+    """What a caller may say of an item. None says nothing."""
 
-    id: str
-    task_class: str
-    worker: str
-    features: Mapping[str, Any]
-    risk: float | str
+    id: str | int | None
+    task_class: str | None
+    worker: str | None
+    features: Mapping[str, Any] | None
+    risk: float | str | None
 
 
 @dataclass(frozen=True)
@@ -125,13 +125,14 @@ class Gate(Generic[Item]):
     def _deciding(self, about: About) -> Iterator["_Round[Item]"]:
         if unknown := about.keys() - About.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        said: dict[str, Any] = {key: value for key, value in about.items() if value is not None}
         unit = {
-            "task_class": about.get("task_class", _UNSPECIFIED),
-            "risk": about.get("risk", "low"),
-            "features": {name: feature_of(value) for name, value in about.get("features", {}).items()} or None,
+            "task_class": said.get("task_class", _UNSPECIFIED),
+            "risk": said.get("risk", "low"),
+            "features": {name: feature_of(value) for name, value in said.get("features", {}).items()} or None,
             "required_validators": [name for name, check in self._checks.items() if check.required],
         }
-        name = self._dialogue.open(str(about["id"]) if "id" in about else None, about.get("worker", _UNSPECIFIED), unit)
+        name = self._dialogue.open(str(said["id"]) if "id" in said else None, said.get("worker", _UNSPECIFIED), unit)
         round_ = _Round(self._dialogue, self._checks, name)
         try:
             yield round_
@@ -168,7 +169,10 @@ class Gate(Generic[Item]):
 
     def save(self, path: str | Path) -> None:
         """Saves all that was learned, and no item or function. Even a power cut leaves the old file or the new."""
-        write_private(Path(path), self._dialogue.dump())
+        try:
+            write_private(Path(path), self._dialogue.dump())
+        except OSError as error:  # It names a draft, which the caller has never heard of.
+            raise OSError(error.errno, error.strerror, str(path)) from None
 
     @classmethod
     def load(cls, path: str | Path, checks: Checks[Item]) -> Self:

@@ -1,4 +1,5 @@
 import asyncio
+import errno
 import os
 import sys
 import threading
@@ -178,6 +179,12 @@ async def test_a_cancelled_call_leaves_nothing_open():
     assert (gate.labels_wanted, gate.report()["open_candidates"]) == ([], 0)
 
 
+def test_a_keyword_of_none_is_as_if_it_were_left_out():
+    nothing = dict.fromkeys(("id", "task_class", "worker", "features", "risk"))
+    gate, plain = Gate(CHECKS, escape_target=0.1), Gate(CHECKS, escape_target=0.1)
+    assert [gate(GOOD, **nothing) for _ in range(2)] == [plain(GOOD) for _ in range(2)]
+
+
 def test_a_saved_gate_goes_on_as_the_original_does(tmp_path):
     gate, items = Gate(CHECKS, escape_target=0.1, seed=7), work(300)
     play(gate, items[:150])
@@ -202,12 +209,12 @@ def test_a_save_is_on_disk_before_it_replaces_the_last_and_a_failed_one_leaves_t
     assert synced == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
 
     def full(handle):
-        raise OSError("no space")
+        raise OSError(errno.ENOSPC, "no space")
 
     before = path.read_bytes()
     gate(GOOD)
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match="no space"):
+    with pytest.raises(OSError, match=r"no space: .*gate\.ave"):
         gate.save(path)
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
 
