@@ -98,14 +98,16 @@ def _links(found: Survey, repositories: list[str]) -> dict[Source, list[str]]:
     for repository in repositories:
         posted = found.posted.get(repository, {})
         required = [(name, app) for where, name, app in found.required if where == repository]
-        chosen = [_source(found, posted, name, app) for name, app in required]
-        if not required:
+        if required:
+            chosen = [_source(found, posted, name, app) for name, app in required]
+        else:
             commits = set().union(*posted.values())
-            chosen = [source for source, seen in posted.items() if seen == commits and source.name != CHECK_NAME]
+            regular = [source for source, seen in posted.items() if seen == commits and source.name != CHECK_NAME]
+            chosen = regular[:_MOST_VERIFIERS]
             found.notes.append(
                 f"{repository} requires no check, so the draft lists those that ran on every recent commit"
             )
-        for source in chosen[:_MOST_VERIFIERS] if not required else chosen:
+        for source in chosen:
             links.setdefault(source, []).append(repository)
     return links
 

@@ -7,6 +7,7 @@ from ave_adapters.github.config import Link, name_pattern
 from ave_adapters.github.facts import Review, Run, RunState, Stance
 
 _WORST_FIRST: tuple[RunState, ...] = ("failed", "pending", "void", "skipped", "scored", "passed")
+_NOT_RUN: tuple[RunState, ...] = ("void", "skipped")
 _OF_STANCE: dict[Stance, RunState] = {
     "approved": "passed",
     "objected": "failed",
@@ -28,20 +29,10 @@ def result_of(link: Link, runs: Sequence[Run], may_skip: bool = False) -> Result
     """It fails as soon as one leg does, and passes only once every leg is in."""
     runs = sorted(runs, key=lambda run: run.order)
     workflows = {run.suite: run for run in runs if run.kind == "workflow"}
-    legs: dict[tuple[str, ...], list[Run]] = {}
-    for run in runs:
-        if link.takes(run.kind, run.name, run.poster):
-            # A job of the same name in another workflow is another leg, so its green clears nothing.
-            workflow = workflows.get(run.suite) if run.suite is not None else None
-            legs.setdefault((run.name, workflow.name, workflow.trigger) if workflow else (run.name,), []).append(run)
-    results = {key: _leg(attempts) for key, attempts in legs.items()}
-    # A push often starts a workflow twice, and one of the two is cancelled or skipped.
-    ran = {key[0] for key, result in results.items() if result.state not in ("void", "skipped")}
-    counted = [
-        result for key, result in results.items() if key[0] not in ran or result.state not in ("void", "skipped")
-    ]
+    own = [run for run in runs if link.takes(run.kind, run.name, run.poster)]
+    counted = _legs(own, workflows)
     states = {result.state for result in counted}
-    if _more_to_come(link, [run for attempts in legs.values() for run in attempts], workflows):
+    if _more_to_come(link, own, workflows):
         states.add("pending")
     if may_skip and len(states) > 1:
         states.discard("skipped")
@@ -54,6 +45,19 @@ def result_of(link: Link, runs: Sequence[Run], may_skip: bool = False) -> Result
         sum(costs) if costs else None,
         tuple(run for result in counted for run in result.failed_runs),
     )
+
+
+def _legs(runs: Sequence[Run], workflows: dict[int | None, Run]) -> list[Result]:
+    """The result of each job that counts."""
+    attempts: dict[tuple[str, ...], list[Run]] = {}
+    for run in runs:
+        # A job of the same name in another workflow is another leg, so its green clears nothing.
+        workflow = workflows.get(run.suite) if run.suite is not None else None
+        attempts.setdefault((run.name, workflow.name, workflow.trigger) if workflow else (run.name,), []).append(run)
+    legs = [(each[0].name, _leg(each)) for each in attempts.values()]
+    # A push often starts a workflow twice, and one of the two is cancelled or skipped.
+    ran = {name for name, result in legs if result.state not in _NOT_RUN}
+    return [result for name, result in legs if name not in ran or result.state not in _NOT_RUN]
 
 
 def _leg(attempts: Sequence[Run]) -> Result:

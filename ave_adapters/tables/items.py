@@ -47,8 +47,7 @@ class Rows:
             if found[item] == blank:
                 found[item], source[item] = value, row
             elif found[item] != value:
-                other = self.table.place(source[item])
-                raise self.table.error(row, heading or "", f"differs from {other}, which is also {self.items[item]!r}")
+                raise self._disagreement(heading or "", row, source[item])
         return found
 
     def spread(
@@ -60,7 +59,10 @@ class Rows:
         found = np.full(len(self.items), np.nan)
         found[self.item_of[rows]] = values[rows]
         if (differing := rows[found[self.item_of[rows]] != values[rows]]).size:
-            row, item = int(differing[0]), self.item_of[differing[0]]
-            other = self.table.place(int(rows[self.item_of[rows] == item][-1]))
-            raise self.table.error(row, heading, f"differs from {other}, which is also {self.items[item]!r}")
+            same_item = rows[self.item_of[rows] == self.item_of[differing[0]]]
+            raise self._disagreement(heading, int(differing[0]), int(same_item[-1]))
         return found
+
+    def _disagreement(self, heading: str, row: int, other_row: int) -> AveError:
+        item = self.items[self.item_of[row]]
+        return self.table.error(row, heading, f"differs from {self.table.place(other_row)}, which is also {item!r}")

@@ -35,6 +35,15 @@ class Layout:
     reject_words: Sequence[str] = ()
     sheet: str | None = None
 
+    @property
+    def truth_name(self) -> str | None:
+        """The heading given for the truth, whichever way round it is."""
+        return self.truth_column or self.defect_column
+
+    @property
+    def truth_headings(self) -> Sequence[str]:
+        return [self.truth_name] if self.truth_name else TRUTH
+
     def named(self) -> list[str]:
         """Every heading that an option names."""
         values = [getattr(self, part.name) or () for part in fields(self) if "_column" in part.name]
@@ -112,7 +121,7 @@ class _Finder:
 def find_roles(table: Table, layout: Layout, *, listed: Collection[str], truth_elsewhere: bool) -> Roles:
     """`listed` holds the names in a registry of members, which are never taken for a column of another kind."""
     find = _Finder(table, [*layout.named(), *listed])
-    truth = layout.truth_column or layout.defect_column or table.heading(*TRUTH)
+    truth = layout.truth_name or table.heading(*TRUTH)
     roles = Roles(
         item=find_item(table, layout),
         truth=None if truth_elsewhere else find(TRUTH, truth, "the truth"),
@@ -163,19 +172,24 @@ def _as_long(table: Table, layout: Layout, roles: Roles, find: _Finder, truth_el
     if long.name and (long.verdict or long.score) and (asked or repeats or holds_names):
         return long
     worker = roles.worker or find(["model", "agent"])
-    if worker and not truth_elsewhere and (asked or repeats):
-        if long.verdict and not roles.truth:
-            return replace(long, name=worker, worker=None, score=None, outcomes=True)
-        rest = [cells for heading, cells in table.columns.items() if heading not in {*long.taken(), worker}]
-        judged = long.verdict or long.score or long.name or any(kind_of(c, WORDS) is not Kind.TEXT for c in rest)
-        if roles.truth and not judged:
-            return replace(long, name=worker, worker=None, verdict=roles.truth, truth=None, outcomes=True)
+    if worker and not truth_elsewhere and (asked or repeats) and (outcomes := _as_outcomes(table, long, worker)):
+        return outcomes
     if asked:
         raise AveError(
             f"{table.path}: long format needs --verifier-name-column or --worker-column, and --verdict-column or "
             f"--score-column; the columns are {table.listing()}"
         )
     return None
+
+
+def _as_outcomes(table: Table, long: Roles, worker: str) -> Roles | None:
+    """Rows are workers' outcomes if one column alone says how each went: a verdict or the truth, and not both."""
+    outcomes = replace(long, name=worker, worker=None, score=None, outcomes=True)
+    if not long.truth:
+        return outcomes if long.verdict else None
+    rest = [cells for heading, cells in table.columns.items() if heading not in {*long.taken(), worker}]
+    is_judged = long.verdict or long.score or long.name or any(kind_of(c, WORDS) is not Kind.TEXT for c in rest)
+    return None if is_judged else replace(outcomes, verdict=long.truth, truth=None)
 
 
 def unclear(table: Table, roles: Roles, problem: str) -> AveError:

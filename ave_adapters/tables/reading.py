@@ -65,7 +65,7 @@ class _Reader:
         self.table = self._open(self._main, layout.sheet)
         self._registries = {role: Registry(self._main.parent, role) for role in ("verifier", "worker")}
         self.truth_path = layout.truth_file
-        if not (self.truth_path or self.table.heading(*_truth_headings(layout))):
+        if not (self.truth_path or self.table.heading(*layout.truth_headings)):
             self.truth_path = folder.companion(path, self._main, "truth")
         listed = [name for registry in self._registries.values() for name in registry.members]
         self.roles = find_roles(self.table, layout, listed=listed, truth_elsewhere=self.truth_path is not None)
@@ -86,7 +86,9 @@ class _Reader:
         if not roles.item and (roles.name or self.truth_path):
             raise unclear(table, roles, "no column is named as the item")
         names, first = ids(table, roles.item), dict[str, int]()
-        for row, name in enumerate(() if roles.name else names):
+        if roles.name:  # In long format an item has several rows.
+            return names
+        for row, name in enumerate(names):
             if first.setdefault(name, row) != row:
                 cell = f"{table.place(row)}, column {roles.item[0]!r}: {name[:60]!r}"
                 raise unclear(table, roles, f"{cell} is already on {table.place(first[name])}")
@@ -144,7 +146,7 @@ class _Reader:
         all_named(table, layout.ignore_columns, "--ignore-columns")
         features = self._feature_columns()
         # With the truth in another file, a column of it here must not pass for a verifier.
-        taken = {*self.roles.taken(), *features.values(), table.heading(*_truth_headings(layout)) or ""}
+        taken = {*self.roles.taken(), *features.values(), table.heading(*layout.truth_headings) or ""}
         rest, members = self._unclaimed(table, taken), Members(self._registries[role], self._words, len(self._items))
         chosen = all_named(table, wanted, f"--{role}-columns")
         if twice := [heading for heading in chosen if heading not in rest]:
@@ -187,7 +189,7 @@ class _Reader:
         sources = {name: (self._rows, heading) for name, heading in own.items()}
         if joined := self._companion("features"):
             rows, headings = joined
-            truth = rows.table.heading(*_truth_headings(self._layout))
+            truth = rows.table.heading(*self._layout.truth_headings)
             sources |= {heading: (rows, heading) for heading in headings if heading != truth and not is_id(heading)}
         if len(sources) > limits.FEATURES:
             raise AveError(f"{self._path}: has {len(sources)} features, over the limit of {limits.FEATURES}")
@@ -215,7 +217,7 @@ class _Reader:
         rows, heading = self._rows, self.roles.truth
         if self.truth_path:
             rows, others = self._join(self.truth_path)
-            given = self._layout.truth_column or self._layout.defect_column
+            given = self._layout.truth_name
             heading = named(rows.table, given, "the truth") if given else rows.table.heading(*TRUTH)
             if heading is None and len(others) != 1:
                 raise AveError(f"{rows.table.path}: has {rows.table.listing()}; name one with --truth-column")
@@ -232,9 +234,10 @@ class _Reader:
         if not (probe or kind):
             return [""] * len(self._items)
         kinds = table.labels(kind, "")
-        flags = (
-            [word == ACCEPT for word in table.words(probe, WORDS, "1, 0 or empty")] if probe else [*map(bool, kinds)]
-        )
+        if probe:
+            flags = [word == ACCEPT for word in table.words(probe, WORDS, "1, 0 or empty")]
+        else:
+            flags = [bool(name) for name in kinds]
         for row, flag in enumerate(flags):
             if flag and good[self._rows.item_of[row]]:
                 raise table.error(row, probe or kind or "", "marks a good item, but a probe is known to be bad")
@@ -251,8 +254,3 @@ class _Reader:
             else:
                 authors[name] = Member(name, f"author {name}"[: limits.NAME_CHARS])
         return [authors.get(name) for name in names]
-
-
-def _truth_headings(layout: Layout) -> Sequence[str]:
-    given = layout.truth_column or layout.defect_column
-    return [given] if given else TRUTH
