@@ -14,8 +14,10 @@ from statistics import fmean
 
 from ave_core.model.gate.escape_rate import Sample
 from ave_sim.team import Conditions, Team, error_rate, share_alone
+from benchmarks.graded import with_interval
 
 COVERAGE_GOAL = 0.93
+FALSE_REJECT_TARGET = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ SCENARIOS = {
 
 
 def play(scenario, seed):
-    team = Team(seed, Conditions(**scenario.start), escape_target=scenario.target, false_reject_target=0.1)
+    targets = {"escape_target": scenario.target, "false_reject_target": FALSE_REJECT_TARGET}
+    team = Team(seed, Conditions(**scenario.start), **targets)
     if scenario.history:
         team.send(team.gate_audit(scenario.history))
     requests = team.play(scenario.requests // 2)
@@ -67,7 +70,7 @@ def holding(args):
             statuses.append(gate["targets"][0]["status"])
         over = sum(rate > scenario.target for rate in rates)
         held &= fmean(rates) <= scenario.target
-        cells = f"{scenario.target:.0%} | {fmean(alone):.0%} | {fmean(rates):.1%} | {over} of {args.seeds}"
+        cells = f"{scenario.target:.0%} | {with_interval(alone)} | {fmean(rates):.1%} | {over} of {args.seeds}"
         print(f"| {name} | {cells} | {fmean(changes):.1f} | `{max(statuses, key=statuses.count)}` |", flush=True)
     return held
 

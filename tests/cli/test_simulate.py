@@ -14,6 +14,7 @@ from ave_sim.studies.sweeps import SWEEPS
 SMALL = ["--seeds", "2", "--units", "50"]
 
 
+@pytest.mark.slow
 def test_every_study_reports_in_every_format(tmp_path, capsys):
     page = tmp_path / "report.html"
     chosen = ["all", "--sweep", "outages", "--mechanism", "staging", "--jobs", "1"]
