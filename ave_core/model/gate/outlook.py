@@ -14,6 +14,7 @@ from ave_core.exact import Array, clip, log, total
 from ave_core.model.gate.books import Account, Labels
 from ave_core.model.gate.curve import BASIS, dot, fit
 from ave_core.model.gate.quantiles import count_bound
+from ave_core.records import SIDES
 
 _AHEAD = 1.5
 _LEAST_ERRORS_AHEAD = 40.0
@@ -21,14 +22,12 @@ _LEAST_ERRORS_AHEAD = 40.0
 _STEERED, _ERRORS_TO_STEER = 0.7, 3.0
 """Once audits are coming in, the cut moves as they do, which absorbs this share of the doubt about the work to come.
 It starts from nothing, and is half of that when the target allows so many errors in the decisions made."""
-_OVERDRAFT = 1.15
-"""However good the past was, the work to come is never expected to err at more than this times the target."""
 _DRIFT_SD = 0.12
 """How far the error rate may be off in ways that no label shows yet, as a share of itself: the work drifts, and so does
 the model that orders it."""
-_LOOKS = 5.0
+_LOOKS = 3.0
 """A gate that decides nothing looks again and again, and a lucky look would open it only to close it over its target.
-So the chance of being wrong is divided by this until it opens."""
+So the chance of being wrong, which the two sides share, is also divided by this until it opens."""
 
 _AUDITS_PER_DOUBT = 0.35
 _AUDIT_CHANCES = (0.02, 0.6)
@@ -85,8 +84,8 @@ class Outlook:
         variance = np.cumsum(dot(gradients, self.curve.covariance) * gradients, axis=1)[:, -1] / more_labels
         chance, drift = self._past_noise + ahead * self.errors, _DRIFT_SD * uncertain
         variance += chance + drift * drift
-        confidence = self.confidence if account.cut else 1.0 - (1.0 - self.confidence) / _LOOKS
-        bound = count_bound(account.wrong + uncertain, variance, confidence)
+        risk = (1.0 - self.confidence) / len(SIDES) / (1.0 if account.cut else _LOOKS)
+        bound = count_bound(account.wrong + uncertain, variance, 1.0 - risk)
         return bound - account.target * (account.alone + ahead * self.shares)
 
     def cut(self, more_labels: float = 1.0) -> int:
@@ -94,7 +93,8 @@ class Outlook:
         if self.labels < least_labels(self.account.target, self.confidence) or not self.allowed_share:
             return 0
         excess = self.excess(more_labels)
-        allowed = (excess <= 0.0) & (self.errors <= _OVERDRAFT * self.account.target * self.shares)
+        # However good the past was, the work to come is never expected to err beyond the target.
+        allowed = (excess <= 0.0) & (self.errors <= self.account.target * self.shares)
         return self._widest(allowed) or int(excess.argmin())
 
     def reach(self, catching: float = 0.0) -> int:
