@@ -1,9 +1,9 @@
 """How often a decision is really wrong, as a smooth function of the predicted chance that it is.
 
-The model's predictions only order the work. The level of this curve comes from labels alone, and so does its shape
-wherever there are enough of them. Where there are not, it goes on as a straight line in log-odds.
-The fit is a penalised logistic spline (Eilers and Marx, 1996), and its uncertainty is
-Laplace's approximation. It needs no weights, since the chance of a label depends only on the prediction.
+Labels set the curve's level, and its shape wherever there are enough of them. Elsewhere it goes on as a straight line
+in log-odds. It is never more hopeful than the prediction itself, because among safe work a few lucky audits could
+make it so. The fit is a penalised logistic spline (Eilers and Marx, 1996), and its uncertainty is Laplace's
+approximation. It needs no weights, since the chance of a label depends only on the prediction.
 """
 
 from bisect import bisect
@@ -19,9 +19,9 @@ _BIN_WIDTH = log(2.0) / 3.0
 """In log-odds: three bins double the odds."""
 _BINS_PER_KNOT = 5
 
-_SLOPE, _SLOPE_SD = 1.1, 0.45
+_SLOPE, _SLOPE_SD = 0.95, 0.15
 """Of the true log-odds against the predicted ones, near even odds."""
-_BEND_SD = 0.15
+_BEND_SD = 0.08
 """How far the step between two knots may differ from the next, in log-odds."""
 _UNSEEN_ERRORS = 0.5
 """Supposed among the safer half of the work, so that a short clean record proves little."""
@@ -87,4 +87,4 @@ def fit(labels: Array, wrong: Array, traffic: Array) -> Curve:
         knots = knots + step / max(longest / 1.5, 1.0)
         if longest < 0.05:
             break
-    return Curve(_chance(dot(knots, BASIS.T)), covariance)
+    return Curve(_chance(np.maximum(dot(knots, BASIS.T), _CENTRES)), covariance)

@@ -14,7 +14,6 @@ from ave_core.exact import Array, clip, log, total
 from ave_core.model.gate.books import Account, Labels
 from ave_core.model.gate.curve import BASIS, dot, fit
 from ave_core.model.gate.quantiles import count_bound
-from ave_core.records import SIDES
 
 _AHEAD = 1.5
 _LEAST_ERRORS_AHEAD = 40.0
@@ -25,9 +24,9 @@ It starts from nothing, and is half of that when the target allows so many error
 _DRIFT_SD = 0.12
 """How far the error rate may be off in ways that no label shows yet, as a share of itself: the work drifts, and so does
 the model that orders it."""
-_LOOKS = 3.0
+_LOOKS = 5.0
 """A gate that decides nothing looks again and again, and a lucky look would open it only to close it over its target.
-So the chance of being wrong, which the two sides share, is also divided by this until it opens."""
+So the chance of being wrong is divided by this until it opens."""
 
 _AUDITS_PER_DOUBT = 0.35
 _AUDIT_CHANCES = (0.02, 0.6)
@@ -84,7 +83,7 @@ class Outlook:
         variance = np.cumsum(dot(gradients, self.curve.covariance) * gradients, axis=1)[:, -1] / more_labels
         chance, drift = self._past_noise + ahead * self.errors, _DRIFT_SD * uncertain
         variance += chance + drift * drift
-        risk = (1.0 - self.confidence) / len(SIDES) / (1.0 if account.cut else _LOOKS)
+        risk = (1.0 - self.confidence) / (1.0 if account.cut else _LOOKS)
         bound = count_bound(account.wrong + uncertain, variance, 1.0 - risk)
         return bound - account.target * (account.alone + ahead * self.shares)
 
