@@ -30,8 +30,9 @@ _WHOLE_NUMBER = re.compile(r"\+?(\d+)(?:[.,]0+)?(?:e\+0+)?")
 
 
 def plain(text: str) -> str:
-    """`CHANGES_REQUESTED` is `changes requested`, `Pass.` is `pass`, and `1.00` is `1`."""
-    word = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split()).removesuffix(".")
+    """`CHANGES_REQUESTED` is `changes requested`, `Pass.` and `**PASS**` are `pass`, and `1.00` is `1`."""
+    word = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+    word = word.strip("*`").removesuffix(".").strip("*`") or word.removesuffix(".")
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(word)) else word
 
 

@@ -72,10 +72,12 @@ class Planner:
         """The ending, once nobody more is to be asked."""
         case, tally, stage = self.case, self.tally, self.stage
         if tally.missing:
-            return Step("escalate", [f"no verifier can now pass the required {listed(tally.missing)}"])
+            return Step(
+                "escalate", [f"the required {listed(tally.missing)} has not passed, and nobody is left to run it"]
+            )
         families = tally.counted(tally.passed)
         if families < case.floor:
-            gap = f"{families} of the {case.floor} families that {case.floor_reason} calls for passed it"
+            gap = f"{_families(families)} passed it, short of the floor of {case.floor} ({case.floor_reason})"
             if not stage.newcomers(stage.unspent | stage.volunteers)[1]:
                 return Step("escalate", [*self._unread(), f"{gap}, and no further independent verifier exists"])
             if self.may_reject:
@@ -83,8 +85,7 @@ class Planner:
             return Step("escalate", [*self._unread(), f"{gap}, and no stage or time is left"])
         if case.needs_human and not tally.human_passed:
             return Step("escalate", ["the verifiers passed it, and it needs a human checkpoint"])
-        passers = "1 independent family" if families == 1 else f"{families} independent families"
-        return Step("accept", [f"{passers} passed it, for a floor of {case.floor} ({case.floor_reason})"])
+        return Step("accept", [f"{_families(families)} passed it, for a floor of {case.floor} ({case.floor_reason})"])
 
     def _unread(self) -> list[str]:
         understood, verifiers = self.model.fit.scales.understood, self.model.verifiers
@@ -248,6 +249,10 @@ class LeastLoss(Planner):
         if budget.capacity is None or not self.model.on["prices"]:
             return unlimited
         return budgeted * budget.scarcity() * self.case.review_cost / self.model.evidence.typical.review_cost
+
+
+def _families(count: int) -> str:
+    return "1 independent family" if count == 1 else f"{count} independent families"
 
 
 def _weighed(p_defect: float, stakes: Stakes, side: str) -> str:

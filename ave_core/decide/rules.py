@@ -106,7 +106,7 @@ def unmet_validators(case: Case, model: Model, awaited_count: bool = False) -> l
 def _vetoes(case: Case) -> list[str]:
     """A failure is none yet while it is being rerun."""
     return [
-        f"{verifier_id} failed the required validator {name}"
+        f"{verifier_id} failed the required validator {name}" if name != verifier_id else f"the required {name} failed"
         for verifier_id, vote in case.votes.items()
         if vote.due_s is None
         for name in vote.failed

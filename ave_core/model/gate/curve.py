@@ -1,8 +1,8 @@
 """How often a decision is really wrong, as a smooth function of the predicted chance that it is.
 
 Labels set the curve's level, and its shape wherever there are enough of them. Elsewhere it goes on as a straight line
-in log-odds. It is never more hopeful than the prediction itself, because among safe work a few lucky audits could
-make it so. The fit is a penalised logistic spline (Eilers and Marx, 1996), and its uncertainty is Laplace's
+in log-odds. It is more hopeful than the prediction itself only as far as the labels refute that, because among safe
+work a few audits can easily be lucky. The fit is a penalised logistic spline (Eilers and Marx, 1996), and its uncertainty is Laplace's
 approximation. It needs no weights, since the chance of a label depends only on the prediction.
 """
 
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ave_core.exact import Array, exp, inverse, log, total
+from ave_core.model.constants import SIGNIFICANT
 
 BINS = 61
 _EVEN_ODDS_BIN = 40
@@ -19,7 +20,7 @@ _BIN_WIDTH = log(2.0) / 3.0
 """In log-odds: three bins double the odds."""
 _BINS_PER_KNOT = 5
 
-_SLOPE, _SLOPE_SD = 0.95, 0.15
+_SLOPE, _SLOPE_SD = 0.95, 0.3
 """Of the true log-odds against the predicted ones, near even odds."""
 _BEND_SD = 0.08
 """How far the step between two knots may differ from the next, in log-odds."""
@@ -87,4 +88,5 @@ def fit(labels: Array, wrong: Array, traffic: Array) -> Curve:
         knots = knots + step / max(longest / 1.5, 1.0)
         if longest < 0.05:
             break
-    return Curve(_chance(np.maximum(dot(knots, BASIS.T), _CENTRES)), covariance)
+    fitted, doubt = dot(knots, BASIS.T), dot(np.sqrt(covariance.diagonal()), BASIS.T)
+    return Curve(_chance(np.clip(_CENTRES, fitted, fitted + SIGNIFICANT * doubt)), covariance)

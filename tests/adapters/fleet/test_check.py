@@ -52,7 +52,7 @@ def test_a_floor_that_no_panel_can_meet(verifiers):
                 "verifiers": {"ada": {"family": "x", "validators": ["e2e"]}},
                 "work": {"ui": {"required_validators": ["e2e"]}},
             },
-            "error escalates: work ui by ada always escalates: no verifier can now pass the required e2e",
+            "error escalates: work ui by ada always escalates: the required e2e has not passed, and nobody is left to run it",
         ),
         ({"workers": {"ada": {"family": "a", "capacity": 0}}}, "error no-worker"),
         ({"policy": {"review_capacity": 0}}, "error no-budget"),

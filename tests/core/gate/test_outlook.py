@@ -51,12 +51,17 @@ def test_the_cut_widens_with_labels_and_narrows_with_confidence_and_debt():
 
 def test_a_clean_record_must_be_long_enough():
     assert outlook(labelled(100, lambda p: 0.0)).cut() == 0
-    assert outlook(labelled(400, lambda p: 0.0)).cut() > bin_of(0.05)
+    assert outlook(labelled(400, lambda p: 0.0)).cut() > bin_of(0.02)
+
+
+def test_labels_overrule_a_gloomy_model_only_when_there_are_enough():
+    few, many = (outlook(labelled(count, lambda p: p / 5)).curve.rates[bin_of(0.02)] for count in (150, 10_000))
+    assert few > 0.015 and many < 0.007
 
 
 def test_a_good_past_buys_no_reckless_future():
     found = outlook(labelled(5000, TRUTHS["honest"]), alone=1e6)
-    assert found.errors[found.cut()] <= 1.2 * 0.02 * found.shares[found.cut()]
+    assert found.errors[found.cut()] <= 0.02 * found.shares[found.cut()]
 
 
 def test_room_to_spare_is_not_spent_on_decisions_that_are_probably_wrong():
