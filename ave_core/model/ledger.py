@@ -13,6 +13,7 @@ from ave_core.records import Features
 
 MOST_ROWS = 3000
 MOST_VERDICTS = 60_000
+_OUTDATED = -1
 
 
 class Answer(Struct, array_like=True, gc=False):
@@ -63,6 +64,13 @@ class Ledger(Struct):
         for key, row in rows.items():
             row.serial = self.serial
             self.pending[key] = row
+
+    def outdate(self, verifier_id: str) -> None:
+        """Files a verifier's answers so far as an earlier version's."""
+        for row in [*self.rows.values(), *filter(None, self.pending.values())]:
+            for answer in row.answers:
+                if answer.verifier_id == verifier_id:
+                    answer.epoch = _OUTDATED
 
     def apply_pending(self) -> None:
         for key, row in self.pending.items():

@@ -105,7 +105,8 @@ class Panel:
         if scale is None or vote.score is None or vote.epoch != self.verifiers[slot].epoch:
             return vote.rejects, None
         rejects, rank = scale.read(vote.score, vote.rejects)
-        return rejects, int(rank * GRADES)
+        is_distrusted = self.discount[slot] >= 0.5  # then its score says no more than its discounted vote
+        return rejects, None if is_distrusted else int(rank * GRADES)
 
     def _bound(self) -> None:
         self._walks += 1

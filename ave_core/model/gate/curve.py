@@ -2,8 +2,10 @@
 
 Labels set the curve's level, and its shape wherever there are enough of them. Elsewhere it goes on as a straight line
 in log-odds. It is more hopeful than the prediction itself only as far as the labels refute that, because among safe
-work a few audits can easily be lucky. The fit is a penalised logistic spline (Eilers and Marx, 1996), and its uncertainty is Laplace's
-approximation. It needs no weights, since the chance of a label depends only on the prediction.
+work a few audits can easily be lucky.
+
+The fit is a penalised logistic spline (Eilers and Marx, 1996), and its uncertainty is Laplace's approximation. It needs
+no weights, since the chance of a label depends only on the prediction.
 """
 
 from bisect import bisect

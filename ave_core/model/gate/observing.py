@@ -12,6 +12,7 @@ from ave_core.events.control import GateAuditItem
 from ave_core.model.gate.books import Account
 from ave_core.model.gate.curve import bin_of
 from ave_core.model.gate.gate import PAST, Gate
+from ave_core.model.gate.watch import OF_A_VERIFIER
 from ave_core.model.model import Model
 from ave_core.records import RISK_BANDS, SIDES, CandidateStatus, Case, GateEntry, Side, risk_band, ruling_on
 
@@ -106,6 +107,9 @@ def update(model: Model, case: Case, now_s: float, entry: GateEntry | None = Non
         gate.hurry()
     if (change := gate.watch.take_alarm()) is not None:
         gate.start_over(change, model.policy, now_s)
+        if change.sign in OF_A_VERIFIER:  # it is learned afresh, as if it had declared a new version
+            model.evidence.ledger.outdate(change.subject)
+            model.drop_fit()
     elif gate.is_due(now_s):
         gate.refresh(model.policy, now_s)
 

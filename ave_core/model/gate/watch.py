@@ -12,6 +12,8 @@ from msgspec import Struct
 from ave_core.records import Side
 
 Sign = Literal["lenient", "harsh", "lapse", "misses", "slump", "worker", "escapes", "false_rejects"]
+OF_A_VERIFIER = ("lenient", "harsh", "lapse")
+"""The signs that point at a verifier, and not at the work."""
 
 _ALARM = 50_000.0
 """How many times likelier the recent evidence must be if something changed than if nothing did."""

@@ -46,13 +46,16 @@ def test_a_floor_that_no_panel_can_meet(verifiers):
     [
         ({"work": {"ui": {"required_validators": ["e2e"]}}}, "error validator: work ui requires e2e, which no"),
         ({"work": {"ml": {"required_capabilities": ["gpu"]}}}, "error infeasible: work ml cannot be routed"),
-        ({"work": {"core": {"min_families": 4}}}, "error escalates: work core by ada always escalates: 3 of the 4"),
+        (
+            {"work": {"core": {"min_families": 4}}},
+            "error escalates: work core by ada always escalates: 3 independent families",
+        ),
         (
             {
                 "verifiers": {"ada": {"family": "x", "validators": ["e2e"]}},
                 "work": {"ui": {"required_validators": ["e2e"]}},
             },
-            "error escalates: work ui by ada always escalates: the required e2e has not passed, and nobody is left to run it",
+            "error escalates: work ui by ada always escalates: the required e2e has not passed",
         ),
         ({"workers": {"ada": {"family": "a", "capacity": 0}}}, "error no-worker"),
         ({"policy": {"review_capacity": 0}}, "error no-budget"),

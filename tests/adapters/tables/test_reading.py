@@ -29,6 +29,7 @@ def read(folder, verdicts=VERDICTS, verifiers=VERIFIERS):
         VERDICTS.replace("\n", ",,\n"),
         VERDICTS + "Total,,,1,2,1\n",
         VERDICTS.replace(",1", ",CORRECT").replace(",0", ",I"),
+        VERDICTS.replace(",1", ",**PASS**").replace(",0", ",`fail`."),
         VERDICTS.replace(",1", ",APPROVED").replace(",0", ",CHANGES_REQUESTED").replace(",\n", ",cancelled\n"),
         VERDICTS.replace(",1", ",TRUE").replace(",0", ",Reject").replace(",\n", ",N/A\n"),
         VERDICTS.replace(",1", ",1.00E+00").replace(",\n", "\n"),
