@@ -90,7 +90,21 @@ def test_a_change_is_named_and_dated_and_the_gate_tightens_to_pay_back_its_escap
     assert 500 < found["began_candidate"] < found["noticed_candidate"]
     after = team.play(900)
     assert accepted(after) < accepted(before) - 0.2
-    assert error_rate(after) < min(error_rate(unseen), TARGET)
+    assert accepted(after) * error_rate(after) < 0.6 * accepted(before) * TARGET
+
+
+def test_a_lapsed_reviewers_high_score_earns_no_more_than_its_pass():
+    def belief(score, lapse_odds):
+        team = team_with_history(sharpness={"review": 3.5})
+        team.engine.pool().context.model.evidence.trust["review"].seen.lapse_odds = lapse_odds
+        team.send({"type": "Verifier", "verifier_id": "review", "automatic": True})
+        one = team.draw()
+        one.results = {"tests": {"verdict": "reject"}, "review": {"verdict": "accept", "score": score}}
+        team.draw = lambda: one
+        return team.play(1)[0].advice.p_defect
+
+    assert belief(7.0, lapse_odds=0.0) < belief(4.0, lapse_odds=0.0)
+    assert belief(7.0, lapse_odds=100.0) == belief(4.0, lapse_odds=100.0)
 
 
 def test_a_batch_whose_failures_finish_first_is_no_change():
