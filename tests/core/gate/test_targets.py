@@ -84,7 +84,7 @@ def test_a_change_is_named_and_dated_and_the_gate_tightens_to_pay_back_its_escap
     before = team.play(700)
     assert not team.report()["gate"]["changes"]
     vars(team.conditions).update(change)
-    unseen = team.play(900)
+    team.play(900)
     found = team.report()["gate"]["changes"][0]
     assert found["subject"] == subject and subject in found["text"]
     assert 500 < found["began_candidate"] < found["noticed_candidate"]
