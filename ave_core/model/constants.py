@@ -25,9 +25,9 @@ RATE_VARIANCES = (0.1, 0.2, 0.1, 0.3)
 The widest also serves for loadings, so that 100 labels can reveal twins."""
 EFFECT_VARIANCE = 0.03
 """Of each term of the regression. It is small, since most features are useless and the evidence is nearly right."""
-CORRECTION_VARIANCES = (0.1, 0.3)
-"""Of its corrections to the level of all work, and to a class's. They are wider, since the workers' records rest
-mostly on the verifiers' word."""
+CORRECTION_VARIANCE = 0.1
+"""Of its corrections to the evidence's weight, and to the level of all work and of a class. It is wider, since the
+workers' records rest mostly on the verifiers' word."""
 VARIANCE_STRENGTH = 1.5
 """An assumed variance is worth this many effects. So few give heavy tails: a real outlier is soon believed."""
 FIT_STEPS = 6

@@ -138,10 +138,9 @@ class Regression:
     def _solve(self, columns: list[Array], offset: Array, labels: Labels) -> Array:
         design, sources = np.concatenate(columns), numbered(n for n, part in enumerate(columns) for _ in part)
         assumed, mean = np.full(sources.size, constants.EFFECT_VARIANCE), np.zeros(len(design))
-        on_shift, on_class = constants.CORRECTION_VARIANCES
-        assumed[[_SHIFT, _WIDE, _DAMNING]], mean[_SLOPE] = on_shift, 1.0
+        assumed[[_SHIFT, _WIDE, _DAMNING]], mean[_SLOPE] = constants.CORRECTION_VARIANCE, 1.0
         if ("class", "") in self._terms:
-            assumed[_FIRST_TERM] = on_class
+            assumed[_FIRST_TERM] = constants.CORRECTION_VARIANCE
         variance, weights, diagonal = assumed, mean * 0.5, np.eye(len(design))
         for _ in range(constants.FIT_STEPS):
             chance, precision = logistic(offset + product(weights, design)), 1.0 / sources.spread(variance)

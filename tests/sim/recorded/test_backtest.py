@@ -152,7 +152,7 @@ def test_a_looser_target_leaves_more_to_ave_and_the_plot_is_drawn(tmp_path, caps
     assert (strict["escape_target"], strict["accepted"], strict["escape_rate"]) == (0.001, 0, None)
     assert loose["alone"] > strict["alone"] + 0.3 and loose["escape_rate"] <= 0.2
     assert loose["alone"] + loose["escalated"] + loose["audited"] == pytest.approx(1)
-    assert "decided with no person" in plot.read_text()
+    assert "unread" in plot.read_text()
 
 
 def test_one_table_of_features_is_played_in_the_order_of_its_times(tmp_path, capsys):
