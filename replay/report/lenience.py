@@ -20,8 +20,6 @@ LEAST_EVIDENCE = 15.0
 """Twice the log of the likelihood ratio that a spell must reach. It is high since every run of stretches is tried."""
 LEAST_LOSS = 0.75
 """A spell must lose this share of the verifier's usual rejections."""
-LEAST_PLAIN_LOSS = 0.5
-"""And this share of its plain rate of rejection, which does not depend on what AVE expected."""
 MOST_DISCOUNT = 0.5
 """AVE's own expectations can be out by half. With more, verifiers that lapse together would hide each other."""
 PRIOR_REJECTIONS = 5.0
@@ -98,10 +96,7 @@ def _spell(stretches: Record, others: Sequence[Record]) -> dict[str, Any] | None
     inside[:, 1] *= _others_share(others, times_s[starts, 0], times_s[ends - 1, 1])
     evidence = 2.0 * (_fit(inside) + _fit(outside) - _fit(inside + outside))
     is_lenient = _ratio(inside) <= (1.0 - LEAST_LOSS) * _ratio(outside)
-    verdicts = np.cumsum([0, *(each.verdicts for each in stretches)])
-    checked = verdicts[ends] - verdicts[starts]
-    rejects_less = inside[:, 0] * (verdicts[-1] - checked) <= (1.0 - LEAST_PLAIN_LOSS) * outside[:, 0] * checked
-    evidence = np.where(is_lenient & rejects_less & is_exception, evidence, 0.0)
+    evidence = np.where(is_lenient & is_exception, evidence, 0.0)
     best = int(evidence.argmax())
     if evidence[best] < LEAST_EVIDENCE:
         return None
