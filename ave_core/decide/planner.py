@@ -248,6 +248,8 @@ class LeastLoss(Planner):
         (unlimited, budgeted), budget = constants.CHECK_PRICE, self.situation.review
         if budget.capacity is None or not self.model.on["prices"]:
             return unlimited
+        if self.case.risk >= autonomy.HIGH_RISK:
+            budgeted /= constants.HIGH_RISK_PRIORITY
         return budgeted * budget.scarcity() * self.case.review_cost / self.model.evidence.typical.review_cost
 
 

@@ -67,6 +67,9 @@ REFRESH = (0.1, 512)
 
 CHECK_PRICE = (0.02, 0.003)
 """Of a typical check with no budget, and with one that has room. The shadow price scales the second."""
+HIGH_RISK_PRIORITY = 4.0
+"""Under a budget, checks of high-risk work are this much cheaper. Otherwise its floor would be all that it got, and it
+would escape no less often than routine work."""
 PERSON_COST = 25.0
 """The least that a person's check costs, in typical checks: minutes of attention against cents."""
 STAGE_COST = 0.08
