@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from ave_core import Engine
+from ave_core.model import constants
 from tests.core.closed_loop import Loop
 from tests.core.story import Story
 
@@ -45,6 +46,17 @@ def test_a_reviewer_of_the_authors_family_is_asked_and_meets_no_floor():
 def test_with_no_budget_a_large_change_gets_as_many_checks_as_a_small_one():
     counts = [len(all_green(team(("birch", {}), ("cedar", {})), review_cost=size)[0]) for size in (0.1, 1, 30)]
     assert counts[0] == counts[1] == counts[2] > 2
+
+
+def test_under_a_budget_high_risk_work_has_first_call_on_checks(monkeypatch):
+    def checks():
+        story = team(*[(f"review-{n}", {}) for n in range(8)], review_capacity=100)
+        story.engine.pool().context.state.review.price = 1.0
+        return len(all_green(story, risk="high")[0])
+
+    with_priority = checks()
+    monkeypatch.setattr(constants, "HIGH_RISK_PRIORITY", 1.0)
+    assert with_priority > checks()
 
 
 def test_a_routine_green_change_does_not_wait_for_a_person():
