@@ -193,8 +193,8 @@ class Shard:
         if aside.record.done():
             partition.rejoin()
             self.folded_at[aside.fold.name] = time.monotonic()
-        else:
-            aside.holds_up = False
+            return  # Every frame of a large pool comes this way, so they must share transactions like any others.
+        aside.holds_up = False
         if partition.has_work:
             await self._commit(partition, partition.seal())
 
