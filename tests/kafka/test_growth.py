@@ -176,3 +176,15 @@ async def test_a_crash_beside_a_slow_frame_loses_none_that_its_pool_had_skipped(
     async with serving(source, tmp_path / "new"):
         await decided(source, "slow", 120)
     assert both_are_whole(source)
+
+
+async def test_the_small_frames_of_a_large_pool_share_transactions(source, tmp_path, monkeypatch):
+    for start in range(0, 120, 2):
+        stepping.journal(source, "quick", QUICK[start : start + 2])
+    commit, batches = Publisher.commit, []
+    monkeypatch.setattr(Publisher, "commit", lambda publisher, batch: (batches.append(batch), commit(publisher, batch)))
+    monkeypatch.setattr("streams.journal.fold.LARGE_OPEN_WORK", -1)
+    async with serving(source, tmp_path):
+        await decided(source, "quick", 120)
+    assert len(batches) < 15
+    assert recorded(source, "quick") == journals.direct(QUICK)
