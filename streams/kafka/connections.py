@@ -98,7 +98,8 @@ def connect(settings: Settings) -> AdminClient:
             errors[:] = [error]
 
     with explained("the Kafka settings cannot be used"):
-        admin = AdminClient(_config(settings, {"error_cb": keep}))
+        # Its requests go to one broker. If that dies, only a refresh names another, by default in five minutes.
+        admin = AdminClient(_config(settings, {"error_cb": keep, "topic.metadata.refresh.interval.ms": 2000}))
     deadline = time.monotonic() + settings.timeout_s
     wait_s = 0.25
     while True:

@@ -55,6 +55,17 @@ def test_nothing_is_lost_doubled_or_wrongly_expired(brokers, settings, tmp_path)
     assert summary["outputs"] > 1_000
 
 
+def test_an_old_admin_client_outlives_the_broker_that_it_used(brokers, settings):
+    admin = connections.connect(settings)
+    used = brokers.nodes[admin.list_topics(timeout=30).controller_id]
+    used.stop()
+    try:
+        assert topics.find(admin, settings, [topics.JOURNAL]) == {}
+    finally:
+        used.start()
+    wait_for(lambda: len(admin.list_topics(timeout=30).brokers) == 3, "the broker to return")
+
+
 def test_a_first_start_with_a_broker_down_still_gives_three_replicas(brokers, settings, tmp_path):
     """It comes last, and leaves the broker down."""
     brokers.nodes[3].stop()
