@@ -123,6 +123,7 @@ def recreate_input_topic(cluster, rng):
         cluster.admin.delete_topics([place.topic])[place.topic].result()
         cluster.wait_for(lambda: not topics.find(cluster.admin, settings, [name]), f"{name} to go")
         topics.ensure(cluster.admin, settings, [name])
+        time.sleep(1)  # A producer that hears of the deletion late, from a lagging broker, gives the topic up for good.
         cluster.feed.connect()
 
 
