@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 POINT_VERDICTS = 80
-LEAST_EVIDENCE = 15.0
+LEAST_EVIDENCE = 25.0
 """Twice the log of the likelihood ratio that a spell must reach. It is high since every run of stretches is tried."""
 LEAST_LOSS = 0.75
 """A spell must lose this share of the verifier's usual rejections."""
