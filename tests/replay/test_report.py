@@ -247,8 +247,8 @@ def test_a_shortfall_that_the_others_shared_is_no_spell_until_it_lasts(late, fla
         }
         return list(lenience.lenient_spells(records))
 
-    assert spells(5) == flagged
-    assert spells(15) == [name for name, last in zip("abc", late, strict=True) if last == 0]
+    assert spells(8) == flagged
+    assert spells(30) == [name for name, last in zip("abc", late, strict=True) if last == 0]
 
 
 def test_the_command_prints_text_and_json_and_writes_a_page_that_needs_nothing(tmp_path):
