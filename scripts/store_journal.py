@@ -3,13 +3,13 @@
 Run it from the repository's root for each release: `python -m scripts.store_journal`.
 """
 
-import argparse
 import json
 import shutil
 import tempfile
 from pathlib import Path
 
 from ave_core import ENGINE_VERSION
+from scripts.fixtures import refuse_to_overwrite
 from streams.embedded import Runtime
 from streams.journal.checkpoints import MANIFEST, STATE
 from streams.journal.frames import FRAME
@@ -45,11 +45,8 @@ def write(directory: str) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replace", action="store_true", help="only for a version that has not been released")
     target = FOLDER / f"{CURRENT}.zip"
-    if not parser.parse_args().replace and target.exists():
-        parser.error(f"{target.name} exists; raise ENGINE_VERSION, or pass --replace if it was never released")
+    refuse_to_overwrite(target, __doc__)
     with tempfile.TemporaryDirectory() as directory:
         write(directory)
         # RocksDB's own diagnostics are not data.
