@@ -1,6 +1,6 @@
 """Seeded faults against two workers on three real brokers, or on one.
 
-python -m tests.kafka.faults.run --faults 200 --events 1000000 --pools 8 --seed 1
+python -m tests.kafka.faults.run --faults 200 --events 100000 --pools 8 --seed 1
 """
 
 import argparse
