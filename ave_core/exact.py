@@ -23,12 +23,8 @@ _TABLE_STEPS = 512
 _TABLE_EDGE = 16 * _TABLE_STEPS
 
 
-def constants(*numbers: float) -> list[Array]:
-    """Numbers as arrays of no dimensions, which NumPy combines with a short array in two thirds of the time."""
-    return [np.array(number) for number in numbers]
-
-
-ONE, _HALF, _FOUR = constants(1.0, 0.5, 4.0)
+ONE = np.array(1.0)
+"""NumPy combines this with a short array in two thirds of the time that a float takes."""
 
 
 def clip(x: float, low: float, high: float) -> float:
@@ -69,12 +65,6 @@ def _binary_digits(exponent: float) -> tuple[bool, tuple[bool, ...], tuple[bool,
     whole, fraction = divmod(round(exponent * 64), 64)
     above = [bool(whole >> place & 1) for place in range(1, whole.bit_length())]
     return bool(whole & 1), tuple(above), tuple([digit == "1" for digit in f"{fraction:06b}".rstrip("0")])
-
-
-def soft_exp(x: Array) -> Array:
-    """Close to `exp` for |x| < 2 and gentler beyond, which suits an effect on odds."""
-    half = (x + np.sqrt(x * x + _FOUR)) * _HALF
-    return half * half
 
 
 def log(x: Real) -> Real:

@@ -13,10 +13,10 @@ from statistics import fmean
 
 import numpy as np
 
-from ave_sim.team import Team
 from benchmarks.graded import with_interval
 from benchmarks.targets import FALSE_REJECT_TARGET, SCENARIOS
 from benchmarks.triage import LEARN_THEN_TEST, learn_then_test
+from tests.team import Team
 
 JUDGED_SHARES = (0.1, 0.2, 0.3, 0.5)
 

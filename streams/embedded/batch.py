@@ -4,12 +4,10 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ave_core import limits
 from ave_core.events.base import RESERVED_POOL
 from streams.embedded.commit import Commit
 from streams.embedded.pools import Pools
 from streams.journal import Frame, Record, Stream
-from streams.journal.frames import FRAME_INPUTS
 
 FRAME_BYTES = 1024 * 1024
 
@@ -41,13 +39,12 @@ class Batch:
         records: list[Record] = []
         order: list[str] = []
         waiting: list[Arrival] = []
-        admitted = True
+        refusal = None
         for each in inputs:
-            if admitted and self.pools.would_pass_limit({each.pool}):
+            if refusal is None and self.pools.limit.would_pass({each.pool}):
                 records += self._records(waiting)  # Some of their pools may turn out to be empty.
                 waiting = []
-            if not (admitted := self.pools.admit(each.pool)):
-                refusal = f"pool: {each.pool!r} would pass the limit of {limits.POOLS} pools in use"
+            if refusal := self.pools.limit.admit(each.pool):
                 each = each._replace(pool=RESERVED_POOL, refusal=refusal)
             waiting.append(each)
             order.append(each.pool)
@@ -61,17 +58,14 @@ class Batch:
 
     def _frames(self, inputs: list[Arrival]) -> list[Frame]:
         clocks_s: dict[str, float | None] = {}
-        frames: list[Frame] = []
-        filling: dict[str, Frame] = {}
+        frames: dict[str, Frame] = {}
         for source, pool, text, refusal in inputs:
-            frame = filling.get(pool)
-            if frame is None or len(frame.texts) >= FRAME_INPUTS or frame.size_bytes >= FRAME_BYTES:
-                frame = Frame(pool, self.received_s) if self.seed is None else Frame(pool, self.received_s, self.seed)
-                filling[pool] = frame
-                frames.append(frame)
-                clocks_s[pool] = self._clock_s(pool)
-            frame.add(text, source, clocks_s[pool], refusal, self.stream)
-        return frames
+            if pool not in frames:
+                frames[pool], clocks_s[pool] = Frame(pool, self.received_s), self._clock_s(pool)
+                if self.seed is not None:
+                    frames[pool].seed = self.seed
+            frames[pool].add(text, source, clocks_s[pool], refusal, self.stream)
+        return [part for frame in frames.values() for part in frame.cut(FRAME_BYTES)]
 
     def _clock_s(self, pool: str) -> float | None:
         """The time that a pool's next inputs carry, or None where it follows their `at`."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ave_core import limits
 from ave_core.errors import AveError
 from ave_core.events.base import RESERVED_POOL
+from ave_core.pool_limit import PoolLimit
 from streams.embedded import keys
 from streams.embedded.history import StoredHistory
 from streams.embedded.reader import RocksReader
@@ -62,7 +63,7 @@ class Pools:
         self.timers_s: dict[str, float] = {}
         """The next timer of each pool that has one."""
         self.large: set[str] = set()
-        self._in_use = set(self.unseen)
+        self.limit = PoolLimit(self.unseen)
 
     def open(self, name: str) -> OpenPool:
         if name not in self.opened:
@@ -78,7 +79,7 @@ class Pools:
             return
         fold = self.open(name).fold
         self.unseen.discard(name)
-        for members, belongs in ((self._in_use, fold.in_use), (self.large, fold.large)):
+        for members, belongs in ((self.limit.admitted, fold.in_use), (self.large, fold.large)):
             if belongs:
                 members.add(name)
             else:
@@ -91,7 +92,7 @@ class Pools:
     def rest(self, names: set[str]) -> None:
         """Nothing limits the number of empty pools, so once there are many they leave memory after each use."""
         if len(self.opened) > limits.POOLS:
-            for name in names - self._in_use:
+            for name in names - self.limit.admitted:
                 self.opened.pop(name, None)
 
     def checkpoint_all(self) -> Changes:
@@ -111,15 +112,3 @@ class Pools:
             changes |= pool.take_changes()
             self.rest({name})
         return changes
-
-    def would_pass_limit(self, names: set[str]) -> bool:
-        newcomers = len(names - self._in_use - {RESERVED_POOL})
-        return newcomers > 0 and len(self._in_use) + newcomers > limits.POOLS
-
-    def admit(self, name: str) -> bool:
-        """Whether the pool may take input. If so, it counts as in use until it is next noted."""
-        if self.would_pass_limit({name}):
-            return False
-        if name != RESERVED_POOL:
-            self._in_use.add(name)
-        return True

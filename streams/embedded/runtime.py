@@ -112,7 +112,7 @@ class Runtime:
         """
         decoded = [Arrival(source, *self._decoder.decode(raw)) for source, raw in inputs]
         names = {each.pool for each in decoded}
-        if crowded := self._pools.would_pass_limit(names):
+        if crowded := self._pools.limit.would_pass(names):
             self._see_all()
             names.add(RESERVED_POOL)
         with self._claimed(names), self._all_or_none():

@@ -1,7 +1,10 @@
 """Frames: a pool's raw inputs, in the order in which they are applied."""
 
 import secrets
-from dataclasses import dataclass, field
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,6 +14,8 @@ from streams.journal.sealing import Column, Damaged, Format, array, digest_of, p
 FRAME_INPUTS = 1_000
 """The most that either runtime puts in a frame."""
 HEAVY_BYTES = 16 * 1024
+_COLUMN_BYTES = 64
+"""The most that an input takes in a frame beside its text, its source and its refusal."""
 
 
 def tick(pool: str) -> bytes:
@@ -74,8 +79,6 @@ class Frame:
     positions: list[int] = field(default_factory=list)
     refusals: dict[int, str] = field(default_factory=dict)
     """Why an input was refused before it was journaled, by its index."""
-    size_bytes: int = field(default=0, compare=False)
-    """About what the added inputs take when encoded."""
     _sealed: bytes | None = field(default=None, compare=False, repr=False)
 
     def __len__(self) -> int:
@@ -99,12 +102,10 @@ class Frame:
         index = len(self.texts)
         self.texts.append(text)
         self.sources.append(source if source.isascii() else encodable(source))
-        self.size_bytes += len(text) + len(source) + 24
         if now_s is not None:
             self.watermarks_s.append(now_s)
         if refusal is not None:
             self.refusals[index] = encodable(refusal)
-            self.size_bytes += len(refusal)
         if stream is not None:
             if not self.streams:
                 self.stream_indexes, self.positions = [-1] * index, [0] * index
@@ -113,6 +114,33 @@ class Frame:
         if self.streams:
             self.stream_indexes.append(-1 if stream is None else self.streams.index(stream))
             self.positions.append(position)
+
+    def cut(self, most_bytes: int) -> Iterator["Frame"]:
+        """Parts of at most `FRAME_INPUTS` inputs. Each ends with the input that takes it past `most_bytes`."""
+        sizes = [len(text) + len(source) + _COLUMN_BYTES for text, source in zip(self.texts, self.sources, strict=True)]
+        for index, reason in self.refusals.items():
+            sizes[index] += 6 * len(reason)  # Escaping can make six bytes of a character.
+        ends, start = list(accumulate(sizes, initial=0)), 0
+        while start < len(self):
+            stop = bisect_left(ends, ends[start] + most_bytes, start + 1, min(start + FRAME_INPUTS, len(self)))
+            yield self if stop - start == len(self) else self._part(start, stop)
+            start = stop
+
+    def _part(self, start: int, stop: int) -> "Frame":
+        indexes = self.stream_indexes[start:stop]
+        used = [index for index in dict.fromkeys(indexes) if index >= 0]
+        renumbered = {-1: -1} | {index: place for place, index in enumerate(used)}
+        return replace(
+            self,
+            texts=self.texts[start:stop],
+            sources=self.sources[start:stop],
+            watermarks_s=self.watermarks_s[start:stop],
+            streams=[self.streams[index] for index in used],
+            stream_indexes=list(map(renumbered.__getitem__, indexes)) if used else [],
+            positions=self.positions[start:stop] if used else [],
+            refusals={index - start: reason for index, reason in self.refusals.items() if start <= index < stop},
+            _sealed=None,
+        )
 
     @property
     def heavy(self) -> bool:
@@ -148,7 +176,7 @@ class Frame:
         fields = FRAME.open(sealed)
         fields["streams"] = [Stream(**stream) for stream in fields["streams"]]
         fields["refusals"] = {refusal["index"]: refusal["reason"] for refusal in fields["refusals"]}
-        frame = cls(**fields, size_bytes=len(sealed), _sealed=sealed)
+        frame = cls(**fields, _sealed=sealed)
         indexes = frame.stream_indexes or [-1]
         if not frame._columns_agree() or min(indexes) < -1 or max(indexes) >= len(frame.streams):
             raise Damaged("a frame's columns disagree")

@@ -2,26 +2,21 @@
 
 import math
 import time
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate
 from typing import Any
 
-from ave_core import limits
 from ave_core.events.base import RESERVED_POOL
 from ave_core.events.parsing import RAW_BYTES
+from ave_core.pool_limit import PoolLimit
 from streams.codecs import Decoded, Decoder, RegistryUnavailable
 from streams.codecs.decoder import plain_pool
 from streams.journal import Frame
-from streams.journal.frames import FRAME_INPUTS, encodable
+from streams.journal.frames import encodable
 from streams.kafka.inputs import Item, Lane
 from streams.kafka.members import NOBODY, Roster
 
 FRAME_BYTES = 256 * 1024
-"""A frame ends with the input that takes it past this."""
-_COLUMN_BYTES = 64
-"""The most that an input takes in a frame beside its text, its refusal and its topic's name."""
 _SPARE_BYTES = 64 * 1024
 _RECOUNT_S = 1.0
 
@@ -48,29 +43,21 @@ class Framer:
         self._decoder, self._live, self._wait_for_registry = decoder, live, wait_for_registry
         self._empty_pools, self._recounted_at = empty_pools, -math.inf
         self._event_bytes = message_bytes - FRAME_BYTES - _SPARE_BYTES
-        self._pools = {RESERVED_POOL}
+        self._limit = PoolLimit()
 
     def know(self, pools: Iterable[str]) -> None:
         """Counts pools that are already in the journal against the limit."""
-        self._pools.update(pools)
+        self._limit.admitted.update(pools)
 
     def frames(self, batch: list[Item], lanes: list[Lane], roster: Roster = NOBODY) -> Iterator[Frame]:
-        received_s, beside = time.time(), _COLUMN_BYTES + max((len(lane.topic) for lane in lanes), default=0)
+        received_s = time.time()
         by_pool, refusals = self._sorted(batch, lanes, roster)
         for pool, rows in by_pool.items():
-            sizes = [len(row[3]) + beside for row in rows]
-            if refusals:
-                # Escaping can make six bytes of a character.
-                sizes = [size + 6 * len(refusals.get(row[1:3], "")) for size, row in zip(sizes, rows, strict=True)]
-            ends, start = list(accumulate(sizes, initial=0)), 0
-            while start < len(rows):
-                stop = bisect_left(ends, ends[start] + FRAME_BYTES, start + 1, min(start + FRAME_INPUTS, len(rows)))
-                yield self._frame(pool, received_s, rows[start:stop], lanes, refusals)
-                start = stop
+            yield from self._frame(pool, received_s, rows, lanes, refusals).cut(FRAME_BYTES)
 
     def _sorted(self, batch: list[Item], lanes: list[Lane], roster: Roster) -> tuple[dict[str, list[Row]], Refusals]:
         by_pool: dict[Any, list[Any]] = defaultdict(list)
-        refusals, known = {}, self._pools
+        refusals, known = {}, self._limit.admitted
         for item in batch:
             own = lanes[item[1]].own
             if own or (pool := item[3] and plain_pool(item[3])) not in known:
@@ -100,21 +87,21 @@ class Framer:
         )
 
     def _within_limits(self, pool: str, text: bytes, refusal: str | None) -> Decoded:
-        if pool not in self._pools and not self._has_room():
-            pool, refusal = RESERVED_POOL, f"pool: {pool!r} would pass the limit of {limits.POOLS} pools"
+        if crowded := self._limit.admit(pool, self._recounted):
+            pool, refusal = RESERVED_POOL, crowded
         if len(text) > self._event_bytes:
             text = text[: RAW_BYTES + 1]
             refusal = refusal or (
                 f"the event is larger than the {self._event_bytes} bytes that the journal's max.message.bytes allows"
             )
-        self._pools.add(pool)
         return Decoded(pool, text, refusal)
 
-    def _has_room(self) -> bool:
-        if len(self._pools) > limits.POOLS and time.monotonic() - self._recounted_at > _RECOUNT_S:
-            self._pools -= set(self._empty_pools()) - {RESERVED_POOL}
-            self._recounted_at = time.monotonic()
-        return len(self._pools) <= limits.POOLS
+    def _recounted(self) -> Iterable[str]:
+        """The empty pools. Finding them reads the log, so it is done at most once a second."""
+        if time.monotonic() - self._recounted_at <= _RECOUNT_S:
+            return ()
+        empty, self._recounted_at = list(self._empty_pools()), time.monotonic()
+        return empty
 
     def _decoded(self, value: bytes | None) -> Decoded:
         """An outage holds every input back, since none may overtake this one."""

@@ -33,7 +33,7 @@ WORKER = {"type": "Worker", "worker_id": "w", "family": "f", "timeout_s": 100}
 
 @pytest.mark.parametrize("size", [7, 5000])
 def test_outputs_of_several_pools_come_in_the_order_of_their_inputs(tmp_path, monkeypatch, size):
-    monkeypatch.setattr("streams.embedded.batch.FRAME_INPUTS", 100)
+    monkeypatch.setattr("streams.journal.frames.FRAME_INPUTS", 100)
     assert journals.store(tmp_path, all_inputs(), size) == journals.direct(all_inputs())
 
 

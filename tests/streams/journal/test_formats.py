@@ -56,3 +56,20 @@ def test_pieces_that_a_crash_or_a_seek_cut_off_are_dropped():
     lost, kept, joiner = split(b"a" * 250, 100), split(b"b" * 250, 100), Joiner()
     messages = [*lost[1:], *lost[:2], *kept, lost[0], b"small"]
     assert [found[0] for message in messages if (found := joiner.feed(message))] == [b"b" * 250, b"small"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_cut_frame_keeps_each_input_with_its_columns(seed):
+    def rows(frame):
+        streams = [None if index < 0 else frame.streams[index] for index in frame.stream_indexes] or [None] * len(frame)
+        positions = frame.positions or [0] * len(frame)
+        refusals = map(frame.refusals.get, range(len(frame)))
+        return list(zip(frame.texts, frame.sources, frame.watermarks_s, refusals, streams, positions, strict=True))
+
+    rng, whole, most_bytes = random.Random(seed), Frame("p", 1.0), 10 ** (2 + seed % 5)
+    for n in range(rng.choice([1, 50, 2500])):
+        stream = rng.choice([None, Stream("a", "control"), Stream("b", "outcomes")])
+        whole.add(rng.randbytes(rng.randrange(99)), f"s{n}", n, rng.choice([None, "bad"]), stream, n if stream else 0)
+    parts = [Frame.decode(part.encode()) for part in whole.cut(most_bytes)]
+    assert [row for part in parts for row in rows(part)] == rows(whole)
+    assert all(len(part) <= 1000 and sum(map(len, part.texts[:-1])) < most_bytes for part in parts)
