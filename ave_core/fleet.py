@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from ave_core.events.control import VerifierKind
-from ave_core.exact import Array
+from ave_core.exact import Array, power
 from ave_core.policy import DAY_S
 from ave_core.text import spelling
 
@@ -101,7 +101,7 @@ class Roster:
         for worker in self.workers:
             for name in worker.capabilities:
                 self._holders.setdefault(name, ~self._everyone)[worker.slot] = True
-        self._fits: dict[str, Array] = {}
+        self._fits: dict[tuple[str, float], Array] = {}
 
     def able(self, capabilities: tuple[str, ...], risk: float, among: Array | None = None) -> Array:
         """Who may take such work at all, busy or not. The mask may be shared, so it is not to be changed."""
@@ -116,12 +116,12 @@ class Roster:
         """The highest risk that a free worker with these capabilities may take; below zero if none is free."""
         return max(self._max_risk[self.able(capabilities, 0.0, self.free)].tolist(), default=-1.0)
 
-    def fit(self, task_class: str) -> Array:
-        """Each worker's declared skill. Like a mask, it is not to be changed."""
-        found = self._fits.get(task_class)
+    def fit(self, task_class: str, exponent: float = 1.0) -> Array:
+        """Each worker's declared skill, to a power. Like a mask, it is not to be changed."""
+        found = self._fits.get((task_class, exponent))
         if found is None:
             if len(self._fits) * (len(self.workers) + 100) > _MOST_CACHED:
                 self._fits.clear()
             found = np.array([max(w.skills.get(task_class, UNDECLARED_FIT), _LEAST_FIT) for w in self.workers])
-            self._fits[task_class] = found
+            found = self._fits[task_class, exponent] = power(found, exponent)
         return found

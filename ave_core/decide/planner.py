@@ -46,7 +46,8 @@ class Planner:
         if not step.picks and not stage.waits_on:
             return self.conclude()
         step.action = "ask" if step.picks else "wait"
-        step.waits_on = tuple([stage.panel.verifiers[slot].id for slot in sorted(stage.waits_on)])
+        if stage.waits_on:
+            step.waits_on = tuple([stage.panel.verifiers[slot].id for slot in sorted(stage.waits_on)])
         return step
 
     def while_under_way(self) -> Step:
@@ -192,14 +193,18 @@ class LeastLoss(Planner):
         return self._stakes
 
     def worth_asking(self, eligible: Slots, need: int) -> bool:
-        node, stakes = self.stage.node, self.stakes
+        node, stakes, model = self.stage.node, self.stakes, self.model
+        holds, p_defect = self._may_hold() and not model.has_target, with_odds(self.case.prior, node.factor())
+        lookahead = Lookahead(stakes, (), self._price(), constants.CHECK_PRICE[0] if holds else math.inf)
+        if not need and not stakes.asks_all_first:
+            at_stake = lookahead.ending(1.0 - p_defect, p_defect, 0, self.may_reject)
+            if at_stake < lookahead.price * model.least_check_cost:
+                return False  # not even a perfect verifier would pay, so nobody need be ranked
         key = eligible, min(need, 2), frozenset(self.stage.passed) if need else None
-        checks = node.memo.get(key) or node.memo.setdefault(key, self._next_few(eligible, need))
-        holds = self._may_hold() and not self.model.has_target
-        lookahead = Lookahead(stakes, checks, self._price(), constants.CHECK_PRICE[0] if holds else math.inf)
+        lookahead.checks = node.memo.get(key) or node.memo.setdefault(key, self._next_few(eligible, need))
         if stakes.asks_all_first and self._is_bound_for_a_person(lookahead, need):
             return True
-        return lookahead.worth_asking(node, with_odds(self.case.prior, node.factor()), need, self.may_reject)
+        return lookahead.worth_asking(node, p_defect, need, self.may_reject)
 
     def conclude(self) -> Step:
         p_defect, stakes = self.tally.p_defect, self.stakes
@@ -248,7 +253,7 @@ class LeastLoss(Planner):
         (unlimited, budgeted), budget = constants.CHECK_PRICE, self.situation.review
         if budget.capacity is None or not self.model.on["prices"]:
             return unlimited
-        if self.case.risk >= autonomy.HIGH_RISK:
+        if self.case.risk >= autonomy.HIGH_RISK and not self.tally.rejecters:
             budgeted /= constants.HIGH_RISK_PRIORITY
         return budgeted * budget.scarcity() * self.case.review_cost / self.model.evidence.typical.review_cost
 

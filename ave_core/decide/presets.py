@@ -14,7 +14,7 @@ from ave_core.records import Unit
 
 class Method:
     fit_exponent = 0.5
-    niche_exponent = constants.NICHE_EXPONENT
+    niche_exponent = constants.NUDGE
     uniform_share = constants.UNIFORM_SHARE
     danger_weights: ClassVar[dict[str, float]] = constants.DANGER_WEIGHTS
 

@@ -186,8 +186,8 @@ def _preferred(situation: Situation, model: Model, unit: Unit, mask: Array, note
 def _terms(situation: Situation, model: Model, unit: Unit) -> dict[str, Array]:
     """The factors of the utility that differ between workers."""
     roster, method, on, spec = model.roster, method_of(model), model.on, unit.spec
-    fit = roster.fit(spec.task_class)
-    terms = {"fit": power(fit, method.fit_exponent)}
+    fit = roster.fit(spec.task_class, method.fit_exponent)
+    terms = {"fit": fit}
     if on["posteriors"]:
         terms["reliability"] = method.reliability(unit, situation, model)
     if on["niche_bonus"] and (crowds := situation.running_by_niche.get(spec.task_class)):
@@ -202,7 +202,7 @@ def _terms(situation: Situation, model: Model, unit: Unit) -> dict[str, Array]:
             terms["independence"] = terms["independence"] * bonuses if "independence" in terms else bonuses
     if on["archive"] and (elites := model.evidence.archive.elites((spec.task_class, risk_band(spec.risk)))):
         terms["archive"] = np.ones(len(fit))
-        terms["archive"][[model.workers[name].slot for name in elites]] += constants.ARCHIVE_BONUS
+        terms["archive"][[model.workers[name].slot for name in elites]] += 2.0 * constants.NUDGE
     if on["cost_routing"]:
         terms["cost factor"] = ONE / (ONE + method.burden(unit, situation, model))
     return terms

@@ -28,7 +28,7 @@ def next_step(case: Case, situation: Situation, model: Model, replacing: bool = 
         if step.action in ("accept", "reject", "escalate"):
             step = autonomy.last_word(case, step, tally.p_defect, _open_to(case, tally, model), situation, model)
         step = rules.permitted(case, step, tally.rejecters, model)
-    if step.action == "wait" and tally.pending:  # the stage is still short of those who had no free slot
+    if step.action == "wait" and tally.pending and case.waits_on:  # the stage is short of those with no free slot
         step.waits_on = tuple([name for name in case.waits_on if not model.verifiers[name].has_room()])
     if case.features_note and step.action != "wait" and not forced:
         step.reasons.insert(len(step.reasons) - (step.action == "escalate"), case.features_note)

@@ -59,9 +59,11 @@ class Lookahead(Struct, gc=False):
     def ending(self, good: float, bad: float, need: int, rejected: bool) -> float:
         """The loss of the best ending that is allowed."""
         stakes = self.stakes
-        turning_down = good * stakes.false_reject + (0.0 if rejected else (good + bad) * self.holding)
-        may_accept = need <= 0 and bad <= stakes.limit * (good + bad)
-        return min(bad * stakes.escape if may_accept else math.inf, turning_down, (good + bad) * stakes.person)
+        loss = good * stakes.false_reject + (0.0 if rejected else (good + bad) * self.holding)
+        if need <= 0 and bad * stakes.escape < loss and bad <= stakes.limit * (good + bad):
+            loss = bad * stakes.escape
+        by_person = (good + bad) * stakes.person
+        return by_person if by_person < loss else loss
 
     def least_loss(
         self, node: Node, good: float, bad: float, need: int, rejected: bool, checks: Sequence[Check]

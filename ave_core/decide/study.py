@@ -32,8 +32,6 @@ def _share(model: Model) -> float:
     panel, learns = model.panel, model.on["verifier_learning"] and model.on["evidence_quorum"]
     if not learns or len(panel.usable - panel.people) - len(panel.automatic) < STUDIES.narrowest:
         return 0.0
-    if model.labels < STUDIES.narrowest:
-        poor = evidence.wide_splits >= STUDIES.split * (evidence.wide_panels - 1)
-    else:
-        poor = panel.agreement <= STUDIES.split
+    differ = evidence.wide_splits >= STUDIES.split * (evidence.wide_panels - 1)
+    poor = differ and (model.labels < STUDIES.narrowest or panel.agreement <= STUDIES.split)
     return STUDIES.share * evidence.audits.rate(model.policy.audit_rate) if poor else 0.0

@@ -16,6 +16,8 @@ def candidates_with(ctx: Context, unit_id: str, digest: str | None) -> list[str]
 
 
 def twins_of(ctx: Context, case: Case) -> list[str]:
+    if case.spec.digest is None:
+        return []
     return [name for name in candidates_with(ctx, case.spec.work_unit_id, case.spec.digest) if name != case.id]
 
 

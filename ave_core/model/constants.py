@@ -22,12 +22,9 @@ KIN_LENIENCY = 1.0
 
 RATE_VARIANCES = (0.1, 0.2, 0.1, 0.3)
 """Of a verifier's rate in a class, of the verifier, its family and its kind. Each is then estimated from the labels.
-The widest also serves for loadings, so that 100 labels can reveal twins."""
+The widest also serves for loadings, so that 100 labels can reveal twins, and for the regression's corrections."""
 EFFECT_VARIANCE = 0.03
 """Of each term of the regression. It is small, since most features are useless and the evidence is nearly right."""
-CORRECTION_VARIANCE = 0.1
-"""Of its corrections to the evidence's weight, and to the level of all work and of a class. It is wider, since the
-workers' records rest mostly on the verifiers' word."""
 VARIANCE_STRENGTH = 1.5
 """An assumed variance is worth this many effects. So few give heavy tails: a real outlier is soon believed."""
 FIT_STEPS = 6
@@ -68,8 +65,8 @@ REFRESH = (0.1, 512)
 CHECK_PRICE = (0.02, 0.003)
 """Of a typical check with no budget, and with one that has room. The shadow price scales the second."""
 HIGH_RISK_PRIORITY = 4.0
-"""Under a budget, checks of high-risk work are this much cheaper. Otherwise its floor would be all that it got, and it
-would escape no less often than routine work."""
+"""Under a budget, checks of high-risk work are this much cheaper until somebody rejects it. Otherwise its floor would
+be all that it got, and it would escape no less often than routine work."""
 PERSON_COST = 25.0
 """The least that a person's check costs, in typical checks: minutes of attention against cents."""
 STAGE_COST = 0.08
@@ -121,12 +118,11 @@ an earlier failure a step down, so the cheap go first and the strongest last. A 
 TEMPERATURE = (1 / 64, 0.12, 0.002)
 """The least, the rise with uncertainty and the fall with the price of review. Optimism does the exploring, so only
 near-equals share the work. Verifiers are drawn at the least."""
-NICHE_EXPONENT = 0.03
-"""Enough to spread work among near-equal families, and too little to pass over a better one."""
+NUDGE = 0.03
+"""The exponent of the niche bonus, and half the bonus of the archive's elites: enough to choose among near-equal
+workers, and too little to pass over a better one."""
 FAMILY_CAPS = (0.7, 0.6, 0.4, 0.34)
 """A family's greatest share of the running attempts, by risk band, so that one provider's bad day is contained."""
-ARCHIVE_BONUS = 0.06
-"""For the archive's elites, where that switch is on: about the gap between near-equal workers."""
 DANGER_WEIGHTS = {
     "risk": 0.55,
     "route uncertainty": 0.04,

@@ -47,7 +47,7 @@ def answered(model: Model, verifier: VerifierState, vote: Vote, now_s: float) ->
 def check_paid(model: Model, case: Case, verifier: VerifierState, cost: float) -> None:
     """A result has stated what it really cost."""
     if _paid(model.evidence.check_costs, verifier, cost, case.review_cost):
-        model.drop("check_rates", "usual_check_cost", "panel")
+        model.drop("check_rates", "usual_check_cost", "least_check_cost", "panel")
 
 
 def attempt_paid(model: Model, case: Case, unit: Unit, cost: float) -> None:

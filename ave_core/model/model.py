@@ -87,7 +87,7 @@ class Model:
             self.__dict__.pop(name, None)
 
     def drop_fit(self) -> None:
-        self.drop("fit", "levels", "labels", "tables", "panel", "check_rates", "usual_check_cost")
+        self.drop("fit", "levels", "labels", "tables", "panel", "check_rates", "usual_check_cost", "least_check_cost")
 
     # Workers
 
@@ -215,6 +215,11 @@ class Model:
             replace(one, cost=self.check_rates[one.slot]) for one in self.verifiers.values() if one.kind != "human"
         ]
         return min(typical_cost(one for one in machines if not one.automatic), max(typical_cost(machines), 1.0))
+
+    @cached_property
+    def least_check_cost(self) -> float:
+        """In usual checks."""
+        return min(self.check_rates, default=0.0) / self.usual_check_cost
 
     def expected_review(self, review_cost: float) -> float:
         """What checking a candidate of this size usually costs."""

@@ -5,6 +5,7 @@ nested groups, one pass up the tree and one down give the exact posterior. Array
 are separate problems.
 """
 
+import math
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
@@ -19,14 +20,18 @@ class Groups:
 
     def __init__(self, index: Array, size: int) -> None:
         self.index, self.size = index, size
+        self._stacked: dict[int, Array] = {}
+        """The index for so many rows, laid end to end."""
 
     def sum(self, values: Array) -> Array:
         """Each group's sum along the last axis, added in a fixed order."""
-        rows = values.reshape(-1, len(self.index)) if len(self.index) else ()
-        sums = np.zeros((*values.shape[:-1], self.size))
-        for row, found in zip(rows, sums.reshape(len(rows), self.size) if len(rows) else (), strict=True):
-            found[:] = np.bincount(self.index, row, self.size)
-        return sums
+        if values.ndim == 1:
+            return np.bincount(self.index, values, self.size).astype(float, copy=False)
+        rows = math.prod(values.shape[:-1])
+        if rows not in self._stacked:
+            self._stacked[rows] = (self.index + self.size * np.arange(rows)[:, None]).ravel()
+        sums = np.bincount(self._stacked[rows], values.ravel(), rows * self.size).astype(float, copy=False)
+        return sums.reshape(*values.shape[:-1], self.size)
 
     def spread(self, values: Array) -> Array:
         """Each member's group's value."""

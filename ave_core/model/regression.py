@@ -138,9 +138,9 @@ class Regression:
     def _solve(self, columns: list[Array], offset: Array, labels: Labels) -> Array:
         design, sources = np.concatenate(columns), numbered(n for n, part in enumerate(columns) for _ in part)
         assumed, mean = np.full(sources.size, constants.EFFECT_VARIANCE), np.zeros(len(design))
-        assumed[[_SHIFT, _WIDE, _DAMNING]], mean[_SLOPE] = constants.CORRECTION_VARIANCE, 1.0
-        if ("class", "") in self._terms:
-            assumed[_FIRST_TERM] = constants.CORRECTION_VARIANCE
+        corrections = [_SHIFT, _WIDE, _DAMNING, *[_FIRST_TERM] * (("class", "") in self._terms)]
+        assumed[corrections] = _room_to_correct(labels, logistic(offset + design[_SLOPE]))
+        mean[_SLOPE] = 1.0
         variance, weights, diagonal = assumed, mean * 0.5, np.eye(len(design))
         for _ in range(constants.FIT_STEPS):
             chance, precision = logistic(offset + product(weights, design)), 1.0 / sources.spread(variance)
@@ -155,9 +155,23 @@ class Regression:
         weights[_SLOPE] = max(weights[_SLOPE], 0.0)
         weights[_WIDE] = max(weights[_WIDE], -weights[_SLOPE])
         weights[_DAMNING] = max(weights[_DAMNING], -weights[_SLOPE] - min(weights[_WIDE], 0.0))
-        miss = labels.bad - chance
-        self.brier = (total(labels.fair_weight * miss * miss) + 1.0) / (total(labels.fair_weight) + 8.0)
+        self.brier = _brier(labels.bad - chance, labels.fair_weight)
         return weights
+
+
+def _brier(miss: Array, weight: Array) -> float:
+    """The mean squared error of some predictions, shrunk toward half that of a coin."""
+    return (total(weight * miss * miss) + 1.0) / (total(weight) + 8.0)
+
+
+def _room_to_correct(labels: Labels, uncorrected: Array) -> float:
+    """The variance of the corrections to the evidence's weight, and to the level of all work and of a class.
+
+    The workers' records rest mostly on the verifiers' word, so the worse both predict the labels, the less either is
+    believed. Predictions that are no better than a coin get the widest variance.
+    """
+    against_a_coin = _brier(labels.bad - uncorrected, labels.weight) / 0.25
+    return constants.RATE_VARIANCES[-1] * against_a_coin * against_a_coin
 
 
 def _width(answers: Real) -> Real:

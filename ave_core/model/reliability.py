@@ -73,12 +73,15 @@ class Reliability(Struct):
         return losses / wins
 
     def is_due(self, table: Table) -> bool:
-        """A fit reads every record, so it waits longer where there are many. A young table hurries it."""
+        """A fit reads every record, so it waits longer where there are many. A young table hurries it.
+
+        Each result counts for its own worker at once, so this fit can wait twice as long as that of the labels.
+        """
         if self.fresh < 4:
             return False
         if table.age > 2 * table.fitted_age + 2:
             return self.fresh * 100 > self.pairs
-        return is_due(self.fresh, self.fitted) and self.fresh * 10 > self.pairs
+        return is_due(self.fresh / 2, self.fitted) and self.fresh * 10 > self.pairs
 
     def publish(self, fading: bool) -> None:
         """Fades the results, and marks them as those that the next fit reads."""
