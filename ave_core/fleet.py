@@ -1,7 +1,7 @@
 """The registered workers and verifiers."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -69,13 +69,12 @@ class VerifierState(MemberState, kw_only=True):
         return (self.flakes + 1) / (self.reruns + 2)
 
 
-def share_spellings(members: Iterable[MemberState]) -> None:
-    """Writes each family, operator and provider as the first member does, so that two spellings are never two."""
-    first: dict[tuple[str, str], str] = {}
-    for member in members:
-        for grouping in GROUPINGS:
-            if (name := getattr(member, grouping)) is not None:
-                setattr(member, grouping, first.setdefault((grouping, spelling(name)), name))
+def adopt_spellings(member: MemberState, members: Sequence[MemberState]) -> None:
+    """Writes its family, operator and provider as the others do, so that two spellings are never two."""
+    for grouping in GROUPINGS:
+        if (own := getattr(member, grouping)) is not None:
+            names, wanted = (getattr(other, grouping) for other in members if other is not member), spelling(own)
+            setattr(member, grouping, next((name for name in names if name and spelling(name) == wanted), own))
 
 
 def typical_cost(members: Iterable[MemberState]) -> float:
@@ -101,6 +100,7 @@ class Roster:
         for worker in self.workers:
             for name in worker.capabilities:
                 self._holders.setdefault(name, ~self._everyone)[worker.slot] = True
+        self._skilled = [worker for worker in self.workers if worker.skills]
         self._fits: dict[tuple[str, float], Array] = {}
 
     def able(self, capabilities: tuple[str, ...], risk: float, among: Array | None = None) -> Array:
@@ -122,6 +122,9 @@ class Roster:
         if found is None:
             if len(self._fits) * (len(self.workers) + 100) > _MOST_CACHED:
                 self._fits.clear()
-            found = np.array([max(w.skills.get(task_class, UNDECLARED_FIT), _LEAST_FIT) for w in self.workers])
+            found = np.full(len(self.workers), UNDECLARED_FIT)
+            for worker in self._skilled:
+                if task_class in worker.skills:
+                    found[worker.slot] = max(worker.skills[task_class], _LEAST_FIT)
             found = self._fits[task_class, exponent] = power(found, exponent)
         return found

@@ -31,7 +31,7 @@ from ave_core.lifecycle.observer import Trace
 from ave_core.report import report
 from ave_core.timers import lag_of
 
-ENGINE_VERSION = "0.2.0"
+ENGINE_VERSION = "0.2.1"
 """Changes with any release that would decide a recorded input differently."""
 
 

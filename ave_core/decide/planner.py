@@ -177,7 +177,7 @@ class FixedQuorum(Planner):
             return reason
         if risk_band(self.case.risk):
             return f"a rejection, where risk {self.case.risk:g} calls for unanimity"
-        heard = len(self.tally.node.verdicts) + len(self.tally.pending)
+        heard = len(self.tally.answers) + len(self.tally.pending)
         return "no majority passed it" if 2 * len(self.tally.rejecters) >= heard else None
 
 

@@ -68,7 +68,8 @@ class Stage:
         self.volunteers = self.panel.usable.intersection(tally.volunteers) - tally.barred
         """Those who passed it unasked. They are asked only where nobody else will do."""
         self.waits_on: set[int] = set()
-        self._node, self.passed, self.missing = tally.node, tally.passed.copy(), tally.missing
+        self.passed, self.missing = tally.passed.copy(), tally.missing
+        self._node: Node | None = None
         self.supposed: list[int] = []
         """Those whose passes the belief has yet to take in."""
         if tally.pending:
@@ -76,6 +77,8 @@ class Stage:
 
     @property
     def node(self) -> Node:
+        if self._node is None:
+            self._node = self.tally.node
         for slot in self.supposed:
             self._node = self._node.after(slot, False)
         self.supposed.clear()

@@ -32,7 +32,11 @@ def next_step(case: Case, situation: Situation, model: Model, replacing: bool = 
         step.waits_on = tuple([name for name in case.waits_on if not model.verifiers[name].has_room()])
     if case.features_note and step.action != "wait" and not forced:
         step.reasons.insert(len(step.reasons) - (step.action == "escalate"), case.features_note)
-    step.belief, step.same_stage = _belief(tally, step.action not in ("ask", "wait")), same_stage
+    if stage_under_way and step.action == "wait":
+        step.belief = Belief(case.p_defect, 0, 0.0)  # the verdicts are weighed together, once the stage is in
+    else:
+        step.belief = _belief(tally, step.action not in ("ask", "wait"))
+    step.same_stage = same_stage
     if situation.explain:
         step.working = _working(case, tally, step, model)
     return step
@@ -54,7 +58,7 @@ def belief_in(case: Case, model: Model) -> Belief:
 
 def _belief(tally: Tally, final: bool) -> Belief:
     """Only a recommendation states the effective votes, which take time in the square of the verdicts."""
-    return Belief(tally.p_defect, len(tally.node.verdicts), tally.panel.effective_votes(tally.node) if final else 0.0)
+    return Belief(tally.p_defect, len(tally.answers), tally.panel.effective_votes(tally.node) if final else 0.0)
 
 
 def _stages_left(case: Case, situation: Situation, model: Model) -> int:

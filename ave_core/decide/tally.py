@@ -2,6 +2,7 @@
 
 from ave_core.decide.rules import is_barred, unknown_authors
 from ave_core.exact import with_odds
+from ave_core.model.belief import Node
 from ave_core.model.model import Model
 from ave_core.model.panel import NOBODY, Slots, kin_of
 from ave_core.records import Case
@@ -13,8 +14,9 @@ class Tally:
     def __init__(self, model: Model, case: Case) -> None:
         panel = self.panel = model.panel
         self.barred, self.kin, self.strangers = _separation(model, case)
-        self.node = panel.hear(case, model.verifiers, self.kin, self.barred | panel.quarantined)
-        self.p_defect = with_odds(case.prior, self.node.factor())
+        self.answers = panel.heard(case, model.verifiers, self.barred | panel.quarantined)
+        self._case = case
+        self._node: Node | None = None
         self.spent: list[int] = []
         """Those who have been asked or have spoken."""
         self.pending: list[int] = []
@@ -34,16 +36,27 @@ class Tally:
         self.passed: set[int] = set()
         """The families whose passes count."""
         self.human_passed = False
-        for verdict in self.node.verdicts:
-            slot, name = verdict.slot, panel.verifiers[verdict.slot].id
+        for slot, rejects, _ in self.answers:
+            name = panel.verifiers[slot].id
             vote = case.votes[name]
             if vote.rejects is None and slot not in panel.fit.scales.understood:
                 continue  # a score alone is no vote until labels have shown what it means
-            if verdict.rejects:
+            if rejects:
                 self.rejecters.append(name)
             elif vote.asked and slot not in self.kin:
                 self.passed.add(panel.family[slot])
                 self.human_passed = self.human_passed or (slot in panel.people and vote.rejects is False)
+
+    @property
+    def node(self) -> Node:
+        """The belief, which is worked out only where a step needs it."""
+        if self._node is None:
+            self._node = self.panel.belief(self._case.task_class, self.kin, self.answers)
+        return self._node
+
+    @property
+    def p_defect(self) -> float:
+        return with_odds(self._case.prior, self.node.factor())
 
     def counted(self, families: set[int]) -> int:
         """How many of these count toward a floor. Any one model family may be an unknown author's."""
@@ -65,7 +78,9 @@ def _separation(model: Model, case: Case) -> tuple[Slots, Slots, int]:
 
 
 def barred_from(model: Model, authors: tuple[str, ...]) -> Slots:
-    return frozenset(one.slot for one in model.verifiers.values() if is_barred(one, authors, model))
+    verifiers, separated = model.verifiers, model.policy.separate_operators or model.policy.separate_providers
+    suspects = verifiers if separated else verifiers.keys() & authors
+    return frozenset([verifiers[name].slot for name in suspects if is_barred(verifiers[name], authors, model)])
 
 
 def independent_families(model: Model, worker_id: str) -> int:

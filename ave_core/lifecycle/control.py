@@ -6,7 +6,7 @@ from ave_core import limits
 from ave_core.errors import Refused
 from ave_core.events.base import Input
 from ave_core.events.control import Member, PolicyUpdate, Verifier, Worker
-from ave_core.fleet import GROUPINGS, TIMEOUT_S, MemberState, VerifierState, WorkerState, share_spellings
+from ave_core.fleet import GROUPINGS, TIMEOUT_S, MemberState, VerifierState, WorkerState, adopt_spellings
 from ave_core.lifecycle import accounts, early, review, truth, units, waits
 from ave_core.lifecycle.context import Context
 from ave_core.model import learning
@@ -94,8 +94,7 @@ def _update(ctx: Context, member: MemberState, event: Member, known: bool) -> tu
         return new, False
     old = _apply(member, new)
     if not known or not new.keys().isdisjoint(GROUPINGS):
-        others = (*ctx.state.workers.values(), *ctx.state.verifiers.values())
-        share_spellings([*(other for other in others if other is not member), member])
+        adopt_spellings(member, [*ctx.state.workers.values(), *ctx.state.verifiers.values()])
     renewed = known and ("version" in new or "family" in new)
     member.epoch += renewed
     reason = "a new version: its evidence shrinks toward the prior" if renewed else "updated" if known else "registered"

@@ -20,7 +20,7 @@ def review(ctx: Context, case: Case, replacing: bool = False, revoked: Revoked =
     situation = ctx.situation()
     step = next_step(case, situation, ctx.model, replacing)
     if ctx.precedent is not None:
-        step = ctx.precedent.step(case, step)
+        step = ctx.precedent.step(case, replace(step, belief=belief_in(case, ctx.model)))
     case.p_defect = step.belief.p_defect
     if ctx.observer is not None:
         ctx.observer.stepped(case, step, replacing, situation, ctx.model)

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from ave_core.cohorts.fold import CohortState
 from ave_core.errors import AveError
-from ave_core.fleet import VerifierState, WorkerState, share_spellings
+from ave_core.fleet import VerifierState, WorkerState, adopt_spellings
 from ave_core.lifecycle.backlog import Backlog
 from ave_core.lifecycle.books import Books
 from ave_core.model.evidence import Evidence, from_format_1
@@ -100,8 +100,8 @@ def _from_format_1(data: msgspec.Raw) -> PoolState:
     current = msgspec.msgpack.encode(fields, enc_hook=_array_out)
     state = msgspec.msgpack.decode(current, type=PoolState, dec_hook=_array_in)
     members = [*state.workers.values(), *state.verifiers.values()]
-    share_spellings(members)
-    for member in members:
+    for place, member in enumerate(members):
+        adopt_spellings(member, members[:place])
         member.cost_stated = member.cost != 1.0
     for case in state.cases.values():
         upgraded(case)

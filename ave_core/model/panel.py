@@ -16,6 +16,8 @@ from ave_core.records import Case, Vote
 
 Slots = frozenset[int]
 NOBODY: Slots = frozenset()
+Heard = tuple[int, bool, int | None]
+"""A verifier's slot, whether it rejects, and the grade of its score."""
 
 _MOST_CACHED = 1_000_000
 """Nodes, times the verifiers that each may hold figures for."""
@@ -88,16 +90,22 @@ class Panel:
         """Each verifier's chances of rejecting good work and a defect, over all classes."""
         return list(map(self.root(None).chances, range(len(self.verifiers))))
 
-    def hear(self, case: Case, verifiers: Mapping[str, VerifierState], kin: Slots, distrusted: Slots) -> Node:
-        """The belief after the candidate's answers. A rejection is heard from anybody, even from the `distrusted`."""
-        self._bound()
-        node = self.root(case.task_class, kin)
+    def heard(self, case: Case, verifiers: Mapping[str, VerifierState], distrusted: Slots) -> list[Heard]:
+        """The candidate's answers, in the order asked. A rejection is heard even from the `distrusted`."""
+        answers = []
         for name, vote in case.votes.items():
             if vote.due_s is None:
                 slot = verifiers[name].slot
                 rejects, grade = (vote.rejects, None) if vote.score is None else self._read(slot, case, vote)
                 if rejects or (rejects is not None and slot not in distrusted):
-                    node = node.after(slot, rejects, grade)
+                    answers.append((slot, rejects, grade))
+        return answers
+
+    def belief(self, task_class: str, kin: Slots, answers: list[Heard]) -> Node:
+        self._bound()
+        node = self.root(task_class, kin)
+        for slot, rejects, grade in answers:
+            node = node.after(slot, rejects, grade)
         return node
 
     def _read(self, slot: int, case: Case, vote: Vote) -> tuple[bool | None, int | None]:

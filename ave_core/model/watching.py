@@ -2,7 +2,7 @@
 
 from ave_core.exact import with_odds
 from ave_core.model import constants
-from ave_core.model.belief import Verdict
+from ave_core.model.belief import Node, Verdict
 from ave_core.model.model import Model
 from ave_core.model.panel import kin_of
 from ave_core.records import Case
@@ -11,7 +11,7 @@ from ave_core.records import Case
 def compare_verdicts(model: Model, case: Case) -> bool:
     """Weighs each verdict against the others. True where a verifier has lapsed, and decisions have yet to hear."""
     panel, alarming = model.panel, False
-    node = panel.hear(case, model.verifiers, kin_of(case, model.workers, panel), panel.quarantined)
+    node = _belief_in(model, case)
     case.belief = belief = with_odds(case.prior, node.ratio)
     if (heard := len(node.verdicts)) >= constants.STUDIES.narrowest:
         against = sum([verdict.rejects for verdict in node.verdicts])
@@ -39,13 +39,18 @@ def compare_verdicts(model: Model, case: Case) -> bool:
 
 def watch_label(model: Model, case: Case, good: bool) -> None:
     """Adds what the truth says of a lapse beyond what the verdicts said, which is fair however it was selected."""
-    panel = model.panel
     if case.belief is not None and model.on["fading"]:
-        node = panel.hear(case, model.verifiers, kin_of(case, model.workers, panel), panel.quarantined)
+        node = _belief_in(model, case)
         for verdict in node.verdicts:
             counted = _lapse_ratio(model, verdict, _believed(model, case, verdict, with_odds(case.prior, node.ratio)))
-            trust = model.evidence.trust[panel.verifiers[verdict.slot].id]
+            trust = model.evidence.trust[model.panel.verifiers[verdict.slot].id]
             trust.watch(_lapse_ratio(model, verdict, float(not good)) / counted)
+
+
+def _belief_in(model: Model, case: Case) -> Node:
+    panel = model.panel
+    answers = panel.heard(case, model.verifiers, panel.quarantined)
+    return panel.belief(case.task_class, kin_of(case, model.workers, panel), answers)
 
 
 def _without(verdict: Verdict, belief: float) -> float:
