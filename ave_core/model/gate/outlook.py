@@ -18,7 +18,7 @@ from ave_core.model.gate.quantiles import count_bound
 _AHEAD = 1.5
 _LEAST_ERRORS_AHEAD = 40.0
 """The stretch to come is this many times the work so far, and long enough for the target to allow this many errors."""
-_STEERED, _ERRORS_TO_STEER = 0.7, 3.0
+_STEERED, _ERRORS_TO_STEER = 0.55, 3.0
 """Once audits are coming in, the cut moves as they do, which absorbs this share of the doubt about the work to come.
 It starts from nothing, and is half of that when the target allows so many errors in the decisions made."""
 _DRIFT_SD = 0.12
