@@ -2,7 +2,7 @@
 
     python -m benchmarks [PART ...] [--quick]
 
-All of them take about half an hour. The peers are installed by uv, apart from the project's environment. The Kafka
+All of them take over half an hour. The peers are installed by uv, apart from the project's environment. The Kafka
 parts need Java and Maven, and `page` needs Chromium. docs/performance.md has the method and the figures.
 """
 

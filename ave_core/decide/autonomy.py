@@ -6,6 +6,7 @@ from ave_core.decide import rules, study
 from ave_core.decide.decisions import Step
 from ave_core.decide.situation import Situation
 from ave_core.decide.stopping import Stakes
+from ave_core.fleet import VerifierState
 from ave_core.model import constants
 from ave_core.model.gate.books import Account
 from ave_core.model.gate.curve import EDGES
@@ -169,24 +170,26 @@ def _is_capped(case: Case, accepts: Account | None, model: Model) -> bool:
     return case.risk >= HIGH_RISK and not own_target and (model.on["evidence_quorum"] or accepts is not None)
 
 
+def _people_for(case: Case, model: Model) -> list[VerifierState]:
+    """The registered people who may judge this work."""
+    people = [model.panel.verifiers[slot] for slot in model.panel.people]
+    return [person for person in people if not rules.is_barred(person, case.authors, model)]
+
+
 def _passed_by_person(case: Case, model: Model) -> bool:
-    for slot in model.panel.people:
-        person = model.panel.verifiers[slot]
-        vote = case.votes.get(person.id)
-        if vote is not None and vote.rejects is False and not rules.is_barred(person, case.authors, model):
-            return True
-    return False
+    if not model.panel.people:
+        return False
+    votes = [case.votes.get(person.id) for person in _people_for(case, model)]
+    return any(vote is not None and vote.rejects is False for vote in votes)
 
 
 def _person_price(case: Case, situation: Situation, model: Model) -> float:
     """Of the cheapest registered person who may judge this work; infinite if there is none."""
-    cheapest = math.inf
-    for slot in model.panel.people:
-        person = model.panel.verifiers[slot]
-        if person.available and not rules.is_barred(person, case.authors, model):
-            cheapest = min(cheapest, model.check_rates[slot])
-    if cheapest == math.inf:
-        return cheapest
-    checks = max(cheapest / model.usual_check_cost, constants.PERSON_COST)
+    if not model.panel.people:
+        return math.inf
+    rates = [model.check_rates[person.slot] for person in _people_for(case, model) if person.available]
+    if not rates:
+        return math.inf
+    checks = max(min(rates) / model.usual_check_cost, constants.PERSON_COST)
     size = case.review_cost / model.evidence.typical.review_cost
     return _CHECK_PRICE * checks * size * situation.human.scarcity()

@@ -25,7 +25,7 @@ def audit_chance(case: Case, model: Model) -> float:
 
 
 def _share(model: Model) -> float:
-    """Studies go on while the verifiers split over them and, once there are labels, while those show them poor."""
+    """Studies go on while the verifiers split over them, unless labels show that what they agree on is right."""
     evidence = model.evidence
     if max(model.labels, evidence.audits.drawn) >= STUDIES.labels or evidence.audits.stale or model.has_target:
         return 0.0

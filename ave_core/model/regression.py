@@ -138,9 +138,10 @@ class Regression:
     def _solve(self, columns: list[Array], offset: Array, labels: Labels) -> Array:
         design, sources = np.concatenate(columns), numbered(n for n, part in enumerate(columns) for _ in part)
         assumed, mean = np.full(sources.size, constants.EFFECT_VARIANCE), np.zeros(len(design))
-        corrections = [_SHIFT, _WIDE, _DAMNING, *[_FIRST_TERM] * (("class", "") in self._terms)]
-        assumed[corrections] = _room_to_correct(labels, logistic(offset + design[_SLOPE]))
-        mean[_SLOPE] = 1.0
+        corrections = [_SHIFT, _WIDE, _DAMNING]
+        if ("class", "") in self._terms:
+            corrections.append(_FIRST_TERM)
+        assumed[corrections], mean[_SLOPE] = _room_to_correct(labels, logistic(offset + design[_SLOPE])), 1.0
         variance, weights, diagonal = assumed, mean * 0.5, np.eye(len(design))
         for _ in range(constants.FIT_STEPS):
             chance, precision = logistic(offset + product(weights, design)), 1.0 / sources.spread(variance)

@@ -59,6 +59,31 @@ def test_under_a_budget_high_risk_work_has_first_call_on_checks(monkeypatch):
     assert with_priority > checks()
 
 
+def test_high_risk_work_that_was_rejected_has_no_first_call(monkeypatch):
+    def checks():
+        story = team(*[(f"review-{n}", {}) for n in range(6)], review_capacity=100)
+        story.engine.pool().context.state.review.price = 3.0
+        story.verifier("first", family="first", automatic=True)
+        return len(all_green(story, risk="high", answer={"first": {"verdict": "reject"}})[0])
+
+    with_priority = checks()
+    monkeypatch.setattr(constants, "HIGH_RISK_PRIORITY", 1.0)
+    assert with_priority == checks()
+
+
+def test_the_order_of_a_stages_verdicts_does_not_change_the_belief():
+    def belief(order):
+        story = Story(seed=1)
+        for name in "abcde":
+            story.verifier(name, automatic=True)
+        story.submit()
+        for name in order:
+            story.verdict("c", name, "reject" if name == "b" else "accept")
+        return story.latest().p_defect
+
+    assert belief("abcde") == belief("edcba") == belief("cbead")
+
+
 def test_a_routine_green_change_does_not_wait_for_a_person():
     asked, advice = all_green(team(("review", {"family": "atlas"}), ("maintainer", {"kind": "human"})))
     assert ("maintainer" in asked, advice.action) == (False, "accept")
@@ -123,15 +148,16 @@ def test_the_real_cost_of_a_check_steers_who_is_asked():
     assert story.report()["verifiers"]["cedar"]["learned_cost"] == pytest.approx(0.5)
 
 
-def test_the_real_cost_of_an_attempt_steers_routing():
-    story, picks = Story(workers=("thrifty", "lavish"), seed=1), Counter()
+@pytest.mark.parametrize("seed", range(3))
+def test_the_real_cost_of_an_attempt_steers_routing(seed):
+    story, picks = Story(workers=("thrifty", "lavish"), seed=seed), Counter()
     story.verifier("ci")
-    for number in range(60):
+    for number in range(200):
         (worker,) = story.unit(f"u{number}").workers
         story.candidate(f"c{number}", f"u{number}", worker, cost=1 if worker == "thrifty" else 30)
         story.send("VerificationResult", candidate_id=f"c{number}", verifier_id="ci", verdict="accept")
-        picks[worker] += number >= 30
-    assert picks["thrifty"] > 20
+        picks[worker] += number >= 60
+    assert picks["thrifty"] > 3 * picks["lavish"]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -59,6 +59,17 @@ def test_the_share_of_defects_that_fool_everybody(blind):
     assert fit.p_defect(table(rejects))[passed].sum() == pytest.approx(bad[passed].sum(), rel=0.3, abs=5)
 
 
+def test_few_labels_show_a_classs_defect_rate_where_the_verifiers_are_useless():
+    def learned(seed):
+        rng, classes = np.random.default_rng(seed), ["hard", "easy"] * 20
+        bad = rng.random(40) < np.where(np.array(classes) == "hard", 0.95, 0.1)
+        fit = fitted(table(rng.random((40, 4)) < 0.5, classes=classes), bad)
+        return fit.p_defect(table(np.full((2, 4), -1), classes=["hard", "easy"]))
+
+    hard, easy = np.mean([learned(seed) for seed in range(10)], axis=0)
+    assert hard > 0.8 and easy < 0.25
+
+
 def test_a_verifier_that_repeats_another_adds_nothing():
     bad, rejects = independent(np.random.default_rng(2), 1500)
     rejects[:, 3] = rejects[:, 1]
