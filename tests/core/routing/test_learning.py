@@ -24,9 +24,12 @@ def test_work_goes_to_the_worker_that_succeeds_in_each_class(seed):
 
 
 def test_the_cheaper_of_two_equal_workers_gets_the_work():
-    loop = fleet(workers=[("dear", 10), ("cheap", 1), ("usual", 3)])
-    loop.play(400)
-    assert loop.play(200)["dear"] < 20
+    seen = Counter()
+    for seed in range(8):
+        loop = fleet(seed, [("dear", 10), ("cheap", 1), ("usual", 3)])
+        loop.play(400)
+        seen += loop.play(200)
+    assert seen["dear"] < 0.1 * 8 * 200
 
 
 def test_under_a_budget_cheap_workers_go_first_and_the_strong_one_rescues():
