@@ -180,11 +180,11 @@ class CodingTeam:
         self.endings[advice.action, advice.basis] += 1
         if advice.action == "accept":
             self.accepting_weeks.add(int(self.now_s // (7 * DAY)))
+        auditors_away = 0.55 < self.now_s / (self.days * DAY) < 0.9
         accepted = advice.action == "accept"
         objection = 0.8 if good != accepted else 0.02 * accepted  # People also turn down work that has no defect.
-        if advice.basis == "evidence" and self.chance(objection, "overruling"):
+        if advice.basis == "evidence" and not auditors_away and self.chance(objection, "overruling"):
             self.later(self.about(HOUR), "HumanDecision", candidate_id=name, action="reject" if accepted else "accept")
-        auditors_away = 0.55 < self.now_s / (self.days * DAY) < 0.9
         if advice.audit and not auditors_away:
             self.later(self.about(2 * HOUR), "Outcome", candidate_id=name, good=good, source="audit")
         if advice.action == "accept" and self.chance(0.015 if good else 0.6, "revert"):
