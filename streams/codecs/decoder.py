@@ -38,10 +38,15 @@ class Decoded(NamedTuple):
 
 class _Addressed(msgspec.Struct):
     pool: Annotated[str, msgspec.Meta(min_length=1)] = DEFAULT_POOL
+    payload: object = msgspec.UNSET
+    specversion: object = msgspec.UNSET
+    """Either marks an envelope."""
 
 
 _address = msgspec.json.Decoder(_Addressed).decode
 _PLAIN_BYTES = 400
+_BACKSLASH = ord("\\")
+"""Python finds a number among bytes several times faster than it finds a string of one byte."""
 
 
 def _may_be_envelope(text: bytes) -> bool:
@@ -59,18 +64,13 @@ def _out_of_envelope(text: bytes) -> bytes:
 
 def plain_pool(raw: bytes) -> str | None:
     """A quick `pool_of`, for JSON too short to nest deeply and with no escapes for parsers to differ on."""
-    if (
-        len(raw) < _PLAIN_BYTES
-        and raw.startswith(b"{")
-        and raw.isascii()
-        and b"\\" not in raw
-        and not _may_be_envelope(raw)
-    ):
-        try:
-            return _address(raw).pool
-        except msgspec.DecodeError:
-            pass
-    return None
+    if len(raw) >= _PLAIN_BYTES or not raw.isascii() or _BACKSLASH in raw:
+        return None
+    try:
+        found = _address(raw)
+    except msgspec.DecodeError:
+        return None
+    return found.pool if found.payload is found.specversion is msgspec.UNSET else None
 
 
 class Decoder:

@@ -117,7 +117,8 @@ class Frame:
 
     def cut(self, most_bytes: int) -> Iterator["Frame"]:
         """Parts of at most `FRAME_INPUTS` inputs. Each ends with the input that takes it past `most_bytes`."""
-        sizes = [len(text) + len(source) + _COLUMN_BYTES for text, source in zip(self.texts, self.sources, strict=True)]
+        beside = _COLUMN_BYTES + max(map(len, self.sources), default=0)
+        sizes = [len(text) + beside for text in self.texts]
         for index, reason in self.refusals.items():
             sizes[index] += 6 * len(reason)  # Escaping can make six bytes of a character.
         ends, start = list(accumulate(sizes, initial=0)), 0

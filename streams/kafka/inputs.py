@@ -11,6 +11,7 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import accumulate
+from operator import itemgetter
 from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, TopicPartition
@@ -120,7 +121,7 @@ class Inputs:
         if sum(lane.held_bytes for lane in self.lanes) > RELEASE_BYTES:
             sizes = accumulate(len(item[3] or b"") for item in batch)
             del batch[next((count for count, size in enumerate(sizes, 1) if size > RELEASE_BYTES), len(batch)) :]
-        for number, count in Counter(item[1] for item in batch).items():
+        for number, count in Counter(map(itemgetter(1), batch)).items():
             lane = self.lanes[number]
             lane.held_bytes -= lane.held_bytes * count // len(lane.held)
             del lane.held[:count]

@@ -31,9 +31,10 @@ log = logging.getLogger(__name__)
 COMMIT_S = 0.5
 PACE_S = 0.01
 """The least time between reads. A frame costs far more than an input does, so a trickle is gathered."""
-FRAME_PACE_S = 0.003
 MOST_PACE_S = 0.15
-"""A trickle over many pools makes many frames, so the next read waits for each of them, up to this long."""
+BUSY_SHARE = 0.75
+"""A trickle over many pools makes many frames. It is gathered for longer, up to the most, until the worker takes only
+this share of a core."""
 SESSION_S = 6
 FINISH_S = 8
 """How long a sequencer that is told to stop waits for its last frames."""
@@ -75,6 +76,18 @@ class JournalWriter:
     def close(self) -> None:
         with suppress(KafkaException):
             self._producer.purge(blocking=False)
+
+
+class Pace:
+    """The time from one read to the next: the least that keeps this process within `BUSY_SHARE`."""
+
+    def __init__(self) -> None:
+        self._cpu_s, self._usual_s = time.process_time(), 0.0
+
+    def next_s(self) -> float:
+        before_s, self._cpu_s = self._cpu_s, time.process_time()
+        self._usual_s += (min(self._cpu_s - before_s, MOST_PACE_S) - self._usual_s) / 4
+        return clip(self._usual_s / BUSY_SHARE, PACE_S, MOST_PACE_S)
 
 
 class Sequencer:
@@ -133,7 +146,7 @@ class Sequencer:
             closing(JournalWriter(self._source, self._may_finish)) as writer,
         ):
             log.info("this worker is the sequencer")
-            committed_at, uncommitted_bytes = time.monotonic(), 0
+            committed_at, uncommitted_bytes, pace = time.monotonic(), 0, Pace()
             while self._in_office():
                 began = time.monotonic()
                 batch = inputs.next_batch(0.1)
@@ -147,8 +160,8 @@ class Sequencer:
                 if overdue or uncommitted_bytes > UNCOMMITTED_BYTES:
                     self._commit(writer, inputs)
                     committed_at, uncommitted_bytes = began, 0
+                pace_s = pace.next_s()
                 if self.lag < FRAME_INPUTS:
-                    pace_s = clip(FRAME_PACE_S * len(frames), PACE_S, MOST_PACE_S)
                     time.sleep(max(0.0, began + pace_s - time.monotonic()))
             self._commit(writer, inputs)
         self.lag = 0
