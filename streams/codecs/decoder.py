@@ -64,7 +64,7 @@ def _out_of_envelope(text: bytes) -> bytes:
 
 def plain_pool(raw: bytes) -> str | None:
     """A quick `pool_of`, for JSON too short to nest deeply and with no escapes for parsers to differ on."""
-    if len(raw) >= _PLAIN_BYTES or not raw.isascii() or _BACKSLASH in raw:
+    if len(raw) >= _PLAIN_BYTES or raw[:1] != b"{" or not raw.isascii() or _BACKSLASH in raw:
         return None
     try:
         found = _address(raw)

@@ -32,7 +32,7 @@ COMMIT_S = 0.5
 PACE_S = 0.01
 """The least time between reads. A frame costs far more than an input does, so a trickle is gathered."""
 MOST_PACE_S = 0.15
-BUSY_SHARE = 0.75
+BUSY_SHARE = 0.85
 """A trickle over many pools makes many frames. It is gathered for longer, up to the most, until the worker takes only
 this share of a core."""
 SESSION_S = 6
