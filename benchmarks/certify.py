@@ -15,8 +15,8 @@ import numpy as np
 
 from benchmarks.graded import with_interval
 from benchmarks.targets import FALSE_REJECT_TARGET, SCENARIOS
+from benchmarks.team import Team
 from benchmarks.triage import LEARN_THEN_TEST, learn_then_test
-from tests.team import Team
 
 JUDGED_SHARES = (0.1, 0.2, 0.3, 0.5)
 

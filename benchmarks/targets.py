@@ -2,7 +2,7 @@
 
     python -m benchmarks.targets [holding] [width] [coverage] [--seeds 10] [--runs 1000]
 
-Every run is the real engine with the simulated team of `tests.team`. It exits 1 if a goal is missed.
+Every run is the real engine with the simulated team of `benchmarks.team`. It exits 1 if a goal is missed.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from statistics import fmean
 
 from ave_core.model.gate.escape_rate import Sample
 from benchmarks.graded import with_interval
-from tests.team import Conditions, Team, error_rate, share_alone
+from benchmarks.team import Conditions, Team, error_rate, share_alone
 
 COVERAGE_GOAL = 0.93
 FALSE_REJECT_TARGET = 0.1

@@ -4,7 +4,7 @@ import pytest
 
 from ave_adapters.fleet.check import check, reach
 from ave_adapters.fleet.file import fleet_of
-from tests.team import Team
+from benchmarks.team import Team
 
 SOUND = {
     "workers": {"ada": {"family": "a"}},

@@ -5,7 +5,7 @@ import pytest
 
 from ave_core import Pool
 from ave_core.events.parsing import parse_event
-from tests.team import Conditions, Team, error_rate, share_alone
+from benchmarks.team import Conditions, Team, error_rate, share_alone
 
 TARGET = 0.05
 
