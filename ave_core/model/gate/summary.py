@@ -124,12 +124,11 @@ def target_row(gate: Gate, account: Account, confidence: float, kind: str, now_s
     share, reach = shares.item(account.cut), max(shares.item(outlook.reach()), shares.item(account.cut))
     more, then = (math.ceil(lacking), None) if lacking > 0.0 else _more_labels(outlook, share, reach)
     limit = EDGES[account.cut] if account.side == "accept" else 1.0 - EDGES[account.cut]
-    safest = int(np.searchsorted(outlook.shares, 0.1))
     return {
         "side": account.side,
         "scope": account.scope,
         "target": account.target,
-        "status": _status(outlook, reach),
+        "status": _status(outlook, share, reach, more),
         "labels": outlook.labels,
         "limit": limit if account.cut else None,
         "share": share,
@@ -140,22 +139,30 @@ def target_row(gate: Gate, account: Account, confidence: float, kind: str, now_s
         "within_reach": reach if lacking <= 0.0 else None,
         "more_labels": more,
         "share_with_more_labels": then,
-        "safest_rate": outlook.errors.item(safest) / outlook.shares.item(safest) if lacking <= 0.0 else None,
+        "safest_rate": _safest_rate(outlook) if lacking <= 0.0 else None,
         "missing_kind": kind,
         "share_with_new_verifier": shares.item(outlook.reach(catching=0.5)) if lacking <= 0.0 else None,
     }
 
 
-def _status(outlook: Outlook, reach: float) -> str:
+def _safest_rate(outlook: Outlook) -> float:
+    """Of errors, in the safest tenth of the work."""
+    cut = int(np.searchsorted(outlook.shares, 0.1))
+    return float(outlook.errors.item(cut) / outlook.shares.item(cut))
+
+
+def _status(outlook: Outlook, share: float, reach: float, more_labels: int | None) -> str:
     account = outlook.account
     if outlook.wrong_so_far > account.target * account.alone + 1.0:
         return "over"
     if outlook.neglect > 0.0:
         return "unanswered"
-    if account.cut:
-        return "holding"
     enough = outlook.labels >= 2.0 * least_labels(account.target, outlook.confidence)
-    return "out_of_reach" if enough and reach < _LEAST_SHARE else "learning"
+    # A sliver of the work may look safe enough, though no likely number of labels would win it.
+    only_a_sliver = share < _LEAST_SHARE and more_labels is None and _safest_rate(outlook) > account.target
+    if enough and (only_a_sliver or (not account.cut and reach < _LEAST_SHARE)):
+        return "out_of_reach"
+    return "holding" if account.cut else "learning"
 
 
 def _more_labels(outlook: Outlook, share: float, reach: float) -> tuple[int | None, float | None]:
