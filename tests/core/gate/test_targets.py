@@ -77,7 +77,7 @@ def test_people_who_are_often_wrong_put_a_strict_target_out_of_reach():
 
 def test_a_sliver_that_no_labels_would_win_is_not_called_learning():
     team = Team(1, Conditions(people_wrong=0.05), escape_target=0.02, false_reject_target=0.1)
-    team.play(3000)
+    team.play(1500), team.play(1500)
     assert row(team)["status"] == "out_of_reach" and row(team)["safest_rate"] > 0.02
 
 
