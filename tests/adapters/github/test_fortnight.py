@@ -8,7 +8,8 @@ from tests.adapters.github.fortnight.run import Plan, play
 async def test_every_head_ends_right_through_kills_outages_and_lost_deliveries(tmp_path):
     outcome = await play(Plan(hours=4, kills=2, limits=1), tmp_path)
     assert outcome.faults == []
-    for happened in ("kills", "outage", "primary", "later pages", "deliveries dropped", "merged", "heads failure"):
+    # Whether any pull request is left red at the end of so short a stretch is a matter of chance.
+    for happened in ("kills", "outage", "primary", "later pages", "deliveries dropped", "merged", "defective commits"):
         assert outcome.counts[happened], happened
 
 
